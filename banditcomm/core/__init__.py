@@ -1,0 +1,1 @@
+"""What every family shares: compilation, random numbers, the seed runner, results, statistics, style."""

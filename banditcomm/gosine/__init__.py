@@ -1,0 +1,1 @@
+"""GosInE: bandit agents that gossip over a graph."""

@@ -1,0 +1,1 @@
+"""From a log of states and actions to a budgeted call list."""

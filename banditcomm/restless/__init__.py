@@ -1,0 +1,1 @@
+"""The Bandit Whisperer: restless bandits with noisy rewards and communication."""

@@ -1,0 +1,1 @@
+"""The Whisperer paper's chain MDPs and propositions, solved exactly and simulated."""
