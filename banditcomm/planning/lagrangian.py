@@ -1,0 +1,291 @@
+"""The Lagrangian relaxation of a budget: charge each unit of cost a price, then solve every arm alone.
+
+Arrays are float64 and already checked: transitions (N, S, A, S), expected rewards (N, S, A), costs (A,)
+and start distributions (N, S). The budget must cover the cheapest action for every arm.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from banditcomm.core.jit import body, inline, kernel
+from banditcomm.planning.linear import dot, solve_dominant, subtract
+
+_GAIN = 1e-13  # a policy changes only for a relative gain above rounding error
+
+
+@body
+def backup(
+    transitions: np.ndarray,
+    rewards: np.ndarray,
+    costs: np.ndarray,
+    price: float,
+    discount: float,
+    values: np.ndarray,
+    q: np.ndarray,
+) -> None:
+    """One arm's Bellman backup: q[s, a] = rewards[s, a] - price * costs[a] + discount * E values[s']."""
+    for s in range(q.shape[0]):
+        for a in range(q.shape[1]):
+            q[s, a] = rewards[s, a] - price * costs[a] + discount * dot(transitions[s, a], values)
+
+
+@inline
+def _improve(q: np.ndarray, policy: np.ndarray, margin: float) -> bool:
+    """Make `policy` greedy in `q`, keeping an action unless another beats it by `margin`."""
+    changed = False
+    for s in range(q.shape[0]):
+        for a in range(q.shape[1]):
+            if q[s, a] > q[s, policy[s]] + margin:
+                policy[s], changed = a, True
+    return changed
+
+
+class _Arms(NamedTuple):
+    transitions: np.ndarray
+    rewards: np.ndarray
+    costs: np.ndarray
+
+
+class _Policies(NamedTuple):
+    """A policy per arm with its discounted totals. Its value at any price is earned - price * spent."""
+
+    actions: np.ndarray  # (N, S)
+    totals: np.ndarray  # (N, S, 2): earned, spent
+
+
+@body
+def _evaluate(arms: _Arms, i: int, discount: float, policies: _Policies, system: np.ndarray) -> None:
+    """Solve (I - discount * P) totals = (reward, cost) under arm i's policy."""
+    states = system.shape[0]
+    for s in range(states):
+        a = policies.actions[i, s]
+        row, chances = system[s], arms.transitions[i, s, a]
+        for t in range(states):
+            row[t] = -discount * chances[t]
+        row[s] += 1.0
+        row[states], row[states + 1] = arms.rewards[i, s, a], arms.costs[a]
+    solve_dominant(system)
+    for s in range(states):
+        policies.totals[i, s, 0], policies.totals[i, s, 1] = system[s, states], system[s, states + 1]
+
+
+@kernel
+def _policy_iteration(
+    arms: _Arms, price: float, discount: float, policies: _Policies, evaluated: bool, q: np.ndarray
+) -> None:
+    """Improve `policies` until they are optimal. If `evaluated`, their totals are already right."""
+    count, states, _ = q.shape
+    system, values = np.empty((states, states + 2)), np.empty(states)
+    for i in range(count):
+        for iteration in range(100 + 10 * states):  # a handful suffice; the cap ends a cycle of rounding
+            if iteration > 0 or not evaluated:
+                _evaluate(arms, i, discount, policies, system)
+            size = 0.0
+            for s in range(states):
+                earned, paid = policies.totals[i, s, 0], price * policies.totals[i, s, 1]
+                values[s], size = earned - paid, max(size, abs(earned) + abs(paid))
+            backup(arms.transitions[i], arms.rewards[i], arms.costs, price, discount, values, q[i])
+            if not _improve(q[i], policies.actions[i], _GAIN * size):
+                break
+
+
+@kernel
+def _greedy(arms: _Arms, price: float, discount: float, values: np.ndarray, actions: np.ndarray) -> None:
+    """A first policy from three sweeps of value iteration, which are far cheaper than an evaluation."""
+    q, guess = np.empty(arms.rewards.shape[1:]), np.empty(values.shape[1])
+    for i in range(len(values)):
+        for s in range(len(guess)):
+            guess[s] = values[i, s]
+        for _ in range(3):
+            backup(arms.transitions[i], arms.rewards[i], arms.costs, price, discount, guess, q)
+            _improve(q, actions[i], 0.0)
+            for s in range(len(guess)):
+                guess[s] = q[s, actions[i, s]]
+
+
+def _floats(values: np.ndarray) -> np.ndarray:
+    """One array type for the kernels, so that they compile once."""
+    return np.require(values, np.float64, ["C", "W"])
+
+
+def _solve(arms: _Arms, price: float, discount: float, values: np.ndarray) -> tuple[_Policies, np.ndarray]:
+    policies = _Policies(np.zeros(values.shape, np.int64), np.empty((*values.shape, 2)))
+    q = np.empty(arms.rewards.shape)
+    _greedy(arms, price, discount, values, policies.actions)
+    _policy_iteration(arms, price, discount, policies, False, q)
+    return policies, q
+
+
+def priced_q(
+    transitions: np.ndarray,
+    rewards: np.ndarray,
+    costs: np.ndarray,
+    price: float,
+    discount: float,
+    values: np.ndarray | None = None,
+) -> np.ndarray:
+    """Each arm's exact optimal Q (N, S, A) when every step, this one included, pays price * cost.
+
+    `values` (N, S), such as `q.max(axis=2)` from a similar problem, only makes the solve quicker.
+    Add `price * costs` to the result before giving it to the knapsack.
+    """
+    arms = _Arms(_floats(transitions), _floats(rewards), _floats(costs))
+    guess = np.zeros(arms.rewards.shape[:2]) if values is None else _floats(values)
+    return _solve(arms, float(price), float(discount), guess)[1]
+
+
+class Relaxation(NamedTuple):
+    price: float
+    q: np.ndarray  # (N, S, A), with this step's price * cost added back: ready for the knapsack
+    bound: float  # J at that price, which no policy's discounted return exceeds
+
+
+def best_price(
+    transitions: np.ndarray,
+    rewards: np.ndarray,
+    costs: np.ndarray,
+    budget: float,
+    start: np.ndarray,
+    discount: float,
+) -> Relaxation:
+    """Minimise J(price) = price * budget / (1 - discount) + sum of start * V, Eq. 2 of the paper.
+
+    J is convex and piecewise linear, and each set of policies is a line below it. Solving where a falling
+    and a rising line cross either proves that point the minimum (to a relative 1e-12) or gives a better
+    line. About ten solves do, and each redoes only the arms whose policy changes.
+    """
+    arms = _Arms(_floats(transitions), _floats(rewards), _floats(costs))
+    discount, allowance = float(discount), budget / (1 - discount)
+
+    def line(policies: _Policies) -> tuple[float, float]:
+        earned, spent = np.ravel(start) @ policies.totals.reshape(-1, 2)
+        return float(earned), float(allowance - spent)
+
+    policies, q = _solve(arms, 0.0, discount, np.zeros(arms.rewards.shape[:2]))
+    falling = line(policies)
+    price, bound = 0.0, falling[0]
+    flat = 1e-12 * len(q) * arms.costs.max() / (1 - discount)
+    if falling[1] < -flat:
+        # Always taking the cheapest action earns at least this.
+        worst = arms.rewards[:, :, arms.costs.argmin()].min(axis=1).sum() / (1 - discount)
+        rising = float(worst), max(0.0, allowance - len(q) * arms.costs.min() / (1 - discount))
+        for _ in range(200):
+            price = max(0.0, (falling[0] - rising[0]) / (rising[1] - falling[1]))
+            _policy_iteration(arms, price, discount, policies, True, q)
+            earned, slope = line(policies)
+            bound = earned + price * slope
+            if bound - (falling[0] + price * falling[1]) <= 1e-12 * (abs(earned) + price * allowance):
+                break
+            if slope < -flat:
+                falling = earned, slope
+            else:
+                rising = earned, max(0.0, slope)
+    return Relaxation(price, q + price * arms.costs, bound)
+
+
+@kernel
+def _best_responses(arms: _Arms, prices: np.ndarray, start: np.ndarray, totals: np.ndarray) -> None:
+    """Each arm's best plan at one price per step: totals[i] is its cost at each step, then its reward."""
+    count, states, choices = arms.rewards.shape
+    horizon = len(prices)
+    policy, q = np.zeros((horizon, states), np.int64), np.empty((states, choices))
+    values, here, ahead = np.empty(states), np.empty(states), np.empty(states)
+    for i in range(count):
+        values[:] = 0.0
+        for t in range(horizon - 1, -1, -1):
+            backup(arms.transitions[i], arms.rewards[i], arms.costs, prices[t], 1.0, values, q)
+            _improve(q, policy[t], 0.0)
+            for s in range(states):
+                values[s] = q[s, policy[t, s]]
+        for s in range(states):
+            here[s] = start[i, s]
+        for t in range(horizon):
+            ahead[:] = 0.0
+            for s in range(states):
+                a = policy[t, s]
+                totals[i, t] += here[s] * arms.costs[a]
+                totals[i, horizon] += here[s] * arms.rewards[i, s, a]
+                subtract(ahead, -here[s], arms.transitions[i, s, a])
+            here, ahead = ahead, here
+
+
+_GROUPS = 24  # more groups need fewer rounds of cuts, but make each linear program slower
+
+
+class _Cuts:
+    """The bound as a function of the prices, and the planes below it that its evaluations have shown.
+
+    Prices and bounds are in units of the rewards' range and the least step in cost, to suit the solver.
+    """
+
+    def __init__(self, arms: _Arms, budget: float, start: np.ndarray) -> None:
+        self.spread = float(np.ptp(arms.rewards)) or 1.0
+        unit = min(np.diff(np.unique(arms.costs)), default=1.0)
+        self.arms = _Arms(arms.transitions, arms.rewards / self.spread, arms.costs / unit)
+        self.budget, self.start, self.groups = budget / unit, start, min(len(start), _GROUPS)
+        self.rows: list[np.ndarray] = []
+        self.least, self.prices = np.inf, np.empty(0)
+
+    def evaluate(self, prices: np.ndarray) -> float:
+        """Add a plane per group at `prices`, and return how far the arms overspend in all."""
+        totals = np.zeros((len(self.start), len(prices) + 1))
+        _best_responses(self.arms, prices, self.start, totals)
+        totals = np.add.reduceat(totals, np.arange(self.groups) * len(totals) // self.groups)
+        self.rows.append(np.hstack([np.eye(self.groups), totals]))
+        excess = totals[:, :-1].sum(axis=0) - self.budget
+        if (bound := totals[:, -1].sum() - prices @ excess) < self.least:
+            self.least, self.prices = float(bound), prices
+        return float(excess.sum())
+
+    def minimise(self, radius: float) -> tuple[float, np.ndarray]:
+        """The planes' lowest point within `radius` of the best prices so far."""
+        from scipy.optimize import milp
+
+        rows, free = np.vstack(self.rows), np.full(self.groups, np.inf)
+        lowest = milp(
+            np.r_[np.ones(self.groups), np.full(len(self.prices), self.budget)],
+            constraints=(rows[:, :-1], rows[:, -1], np.inf),
+            bounds=(np.r_[-free, np.maximum(self.prices - radius, 0)], np.r_[free, self.prices + radius]),
+            options={"presolve": False},
+        )
+        return lowest.fun, np.maximum(lowest.x[self.groups :], 0)
+
+
+def upper_bound(
+    transitions: np.ndarray,
+    rewards: np.ndarray,
+    costs: np.ndarray,
+    budget: float,
+    start: np.ndarray,
+    horizon: int,
+    tolerance: float = 1e-4,
+) -> float:
+    """A bound on any policy's expected undiscounted reward over `horizon` steps, with one price per step.
+
+    Any prices give a valid bound. Bisection on one common level starts them off. Cutting planes in a trust
+    region then refine them, until the bound is proved to be within the relative `tolerance` of the least.
+    """
+    cuts = _Cuts(_Arms(_floats(transitions), _floats(rewards), _floats(costs)), budget, _floats(start))
+    cuts.evaluate(np.zeros(horizon))
+    shape = 1 - 0.8 ** np.arange(horizon, 0, -1)  # late actions have less time to pay off
+    low, high = 1e-3, float(horizon)  # at a price of `horizon`, only the cheapest action is worth taking
+    for _ in range(6):
+        level = (low * high) ** 0.5
+        low, high = (level, high) if cuts.evaluate(level * shape) > 0 else (low, level)
+    radius = 0.1 * high
+    for _ in range(100 + 10 * horizon):
+        centre, before = cuts.prices, cuts.least
+        floor, prices = cuts.minimise(radius)
+        confined = np.abs(prices - centre).max() > 0.999 * radius and radius < horizon
+        settled = before - floor <= tolerance * max(abs(before), 1e-3)
+        if settled and not confined:
+            break
+        cuts.evaluate(prices)
+        if settled:
+            radius *= 3
+        elif cuts.least == before:
+            radius *= 0.5
+        elif confined and before - cuts.least > 0.5 * (before - floor):
+            radius *= 1.5
+    return cuts.least * cuts.spread

@@ -1,0 +1,108 @@
+"""The relaxation against linear programs over occupancies, and against the exact joint MDP."""
+
+import itertools
+from functools import reduce
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.linalg import block_diag
+from scipy.optimize import linprog
+
+from banditcomm.planning.lagrangian import best_price, priced_q, upper_bound
+
+quick = settings(derandomize=True, deadline=None, max_examples=30)
+seeds = st.integers(0, 10**6)
+
+
+def instance(seed, arms=3, states=3, actions=3):
+    rng = np.random.default_rng(seed)
+    transitions = rng.dirichlet(np.full(states, 0.4), (arms, states, actions))
+    rewards = rng.uniform(-0.2, 1, (arms, states, actions))
+    costs = np.r_[0, np.sort(rng.integers(0, 5, actions - 1)) / 2]
+    return transitions, rewards, costs, rng.dirichlet(np.ones(states), arms)
+
+
+def value_iteration(transitions, rewards, costs, price, discount):
+    q = np.zeros_like(rewards)
+    for _ in range(400):
+        q = rewards - price * costs + discount * np.einsum("nsat,nt->nsa", transitions, q.max(axis=2))
+    return q
+
+
+def flows(transitions):
+    """Matrices that take occupancies (N, S, A) to the mass that leaves, and that enters, each state."""
+    arms, states, actions, _ = transitions.shape
+    entering = block_diag(*(arm.reshape(-1, states).T for arm in transitions))
+    return np.kron(np.eye(arms * states), np.ones(actions)), entering
+
+
+def joint_optimum(transitions, rewards, costs, budget, start, horizon):
+    arms, states, actions, _ = transitions.shape
+    moves = [
+        (
+            reduce(np.kron, (transitions[i, :, a] for i, a in enumerate(joint))),
+            reduce(np.add.outer, (rewards[i, :, a] for i, a in enumerate(joint))).ravel(),
+        )
+        for joint in itertools.product(range(actions), repeat=arms)
+        if costs[list(joint)].sum() <= budget
+    ]
+    values = np.zeros(states**arms)
+    for _ in range(horizon):
+        values = np.max([paid + chances @ values for chances, paid in moves], axis=0)
+    return reduce(np.kron, start) @ values
+
+
+@quick
+@given(seeds, st.integers(1, 20), st.floats(0, 2), st.sampled_from([0, 0.5, 0.9]))
+def test_priced_q_matches_value_iteration_from_any_start(seed, states, price, discount):
+    transitions, rewards, costs, _ = instance(seed, states=states)
+    want = value_iteration(transitions, rewards, costs, price, discount)
+    for values in (None, np.random.default_rng(seed).normal(0, 50, (3, states))):
+        got = priced_q(transitions, rewards, costs, price, discount, values)
+        np.testing.assert_allclose(got, want, atol=1e-10)
+
+
+@quick
+@given(seeds, st.sampled_from([0, 0.5, 1, 2.5, 100]), st.sampled_from([0, 0.9]))
+def test_best_price_closes_the_gap_to_the_primal_program(seed, budget, discount):
+    transitions, rewards, costs, start = instance(seed, arms=6, states=4)
+    leaving, entering = flows(transitions)
+    spending = np.broadcast_to(costs, rewards.shape).reshape(1, -1)
+    allowance = budget / (1 - discount)
+    primal = linprog(-rewards.ravel(), spending, [allowance], leaving - discount * entering, start.ravel())
+    price, q, bound = best_price(transitions, rewards, costs, budget, start, discount)
+    priced = value_iteration(transitions, rewards, costs, price, discount)
+    assert bound == pytest.approx(-primal.fun, abs=1e-7)
+    assert price * allowance + (start * priced.max(axis=2)).sum() == pytest.approx(bound)
+    np.testing.assert_allclose(q, priced + price * costs, atol=1e-9)
+    assert price == 0 or budget < 100
+
+
+@quick
+@given(seeds, st.sampled_from([0, 0.5, 1, 2.5, 100]), st.integers(1, 6))
+def test_upper_bound_is_at_least_the_joint_optimum(seed, budget, horizon):
+    transitions, rewards, costs, start = instance(seed)
+    bound = upper_bound(transitions, rewards, costs, budget, start, horizon)
+    optimum = joint_optimum(transitions, rewards, costs, budget, start, horizon)
+    assert bound >= optimum - 1e-10
+    if budget in (0, 100):  # the arms do not compete, so the relaxation is tight
+        assert bound == pytest.approx(optimum, rel=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_upper_bound_is_the_least_in_any_units(seed, scale):
+    transitions, rewards, costs, start = instance(seed, arms=30)
+    horizon, budget = 8, 2 + 3 * seed
+    leaving, entering = flows(transitions)
+    primal = linprog(
+        -np.tile(rewards.ravel(), horizon),
+        np.kron(np.eye(horizon), np.broadcast_to(costs, rewards.shape).ravel()),
+        np.full(horizon, budget),
+        np.kron(np.eye(horizon), leaving) - np.kron(np.eye(horizon, k=-1), entering),
+        np.r_[start.ravel(), np.zeros((horizon - 1) * start.size)],
+    )
+    bound = upper_bound(transitions, rewards * scale, costs * 4, budget * 4, start, horizon) / scale
+    assert -1e-8 <= bound / -primal.fun - 1 <= 1e-4
