@@ -18,6 +18,7 @@ _KINDS = {
     "rmab": ("banditcomm.restless.results", "RmabResult"),
     "gossip": ("banditcomm.gosine.results", "GossipResult"),
     "chain": ("banditcomm.theory.results", "ChainResult"),
+    "samples": ("banditcomm.theory.results", "SampleResult"),
 }
 
 

@@ -32,8 +32,12 @@ def run(job: Job, result_type: type[R], **options: Unpack[RunOptions]) -> R:
     seeds = range(first, first + checks.integer("seeds", options.get("seeds", 20), 1, 10**9))
     threads = options.get("threads") or os.cpu_count() or 1
     machine = Machine()
+    if options.get("backend") == "cuda":
+        from banditcomm.core.cuda import Gpu
+
+        machine, threads = Gpu(), 1
     job.warm_up(machine)
-    size = -(-len(seeds) // (4 * threads))
+    size = len(seeds) if machine.is_gpu else -(-len(seeds) // (4 * threads))
     started = time.perf_counter()
     with ThreadPoolExecutor(threads) as pool:
         blocks = list(pool.map(lambda k: job.run(seeds[k : k + size], machine), range(0, len(seeds), size)))
