@@ -1,0 +1,43 @@
+"""The check of a user's finite arms, which Whittle indices and the Lagrangian policy share."""
+
+from typing import Any
+
+import numpy as np
+
+from banditcomm.core import checks
+from banditcomm.core.checks import InputError
+
+MAX_STATES = 10_000
+MAX_REWARD = 1e100
+
+
+def check_arms(transitions: Any, rewards: Any, actions: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Transitions (N, S, A, S) whose rows sum to 1, and rewards (N, S, A). `actions` is the required A."""
+    transitions = checks.array("transitions", transitions, 4)
+    arms, states, choices, outcomes = transitions.shape
+    if states != outcomes:
+        problem = f"must have axes [arm, state, action, next state], got shape {transitions.shape}"
+        if outcomes in (choices, arms) or states == choices:
+            problem += ". The axes look swapped"
+        raise InputError("transitions", problem)
+    if actions is not None and choices != actions:
+        raise InputError(
+            "transitions", f"has {choices} actions, not {actions}; `lagrangian_policy` takes any number"
+        )
+    if states > MAX_STATES:
+        raise InputError("transitions", f"has {states:,} states; the limit is {MAX_STATES:,}")
+    transitions = checks.distributions("transitions", transitions)
+    rewards = checks.array("rewards", rewards, 2, 3)
+    if rewards.shape != (arms, states, choices)[: rewards.ndim]:
+        raise InputError(
+            "rewards", f"must have shape {(arms, states)} or {(arms, states, choices)}, got {rewards.shape}"
+        )
+    if np.abs(rewards).max() > MAX_REWARD:
+        at = checks.position(np.abs(rewards) > MAX_REWARD)
+        raise InputError("rewards", f"entry {at} is beyond {MAX_REWARD:g} in size")
+    return transitions, rewards if rewards.ndim == 3 else np.repeat(rewards[..., None], choices, axis=2)
+
+
+def check_discount(discount: Any) -> float:
+    """Rounding error grows as 1 / (1 - discount) ** 2 at worst, so the discount keeps its distance from 1."""
+    return checks.number("discount", discount, 0, 0.999999)

@@ -1,0 +1,146 @@
+"""Exact Whittle indices, by raising the price of acting until every state rests.
+
+The method is that of Gast, Gaujal and Khun, "Testing indexability and computing Whittle and Gittins index
+in subcubic time" (2023). Under a fixed policy, the advantage of acting in state s is the line
+gain[s] - price * work[s]. The first line to reach zero gives the next index. That state then rests, which
+changes every line through one rank-one update.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from banditcomm.core.checks import InputError
+from banditcomm.core.jit import body, inline, kernel
+from banditcomm.planning.arms import check_arms, check_discount
+from banditcomm.planning.linear import subtract
+
+_PANEL = 24  # updates are saved up and applied together, while a row is in the cache
+_BLOCK = 1 << 18  # matrix entries handled at a time, which bounds memory and lets Ctrl-C through
+# Advantages within these shares of an arm's range of values are ties, or too small to refute indexability.
+_TIE, _VIOLATION = 1e-14, 1e-11
+
+
+class _Sweep(NamedTuple):
+    """Scratch space for one arm."""
+
+    gain: np.ndarray
+    work: np.ndarray
+    resting: np.ndarray
+    updates: np.ndarray  # (_PANEL, S): the rank-one updates not yet applied
+    pivots: np.ndarray  # the state behind each of them
+
+
+@inline
+def _next_to_rest(sweep: _Sweep, price: float, tie: float) -> tuple[int, float]:
+    """The acting state whose advantage reaches zero first, and the price at which it does."""
+    first, lowest = -1, math.inf
+    for s in range(len(sweep.gain)):
+        if not sweep.resting[s]:
+            if price > -math.inf and sweep.gain[s] - price * sweep.work[s] <= tie:
+                return s, price
+            if sweep.work[s] > 0 and sweep.gain[s] / sweep.work[s] < lowest:
+                first, lowest = s, sweep.gain[s] / sweep.work[s]
+    return first, lowest
+
+
+@inline
+def _wakes(sweep: _Sweep, price: float, margin: float) -> bool:
+    """Whether a resting state would rather act again at this higher price."""
+    found = False
+    for s in range(len(sweep.gain)):
+        found |= sweep.resting[s] & (sweep.gain[s] - price * sweep.work[s] > margin)
+    return found
+
+
+@inline
+def _catch_up(row: np.ndarray, sweep: _Sweep, pending: int) -> None:
+    for k in range(pending):
+        subtract(row, row[sweep.pivots[k]], sweep.updates[k])
+
+
+@body
+def _index_arm(visits: np.ndarray, span: float, discount: float, sweep: _Sweep, index: np.ndarray) -> bool:
+    """Fill `index`, or return False if the arm is not indexable. `span` is the range of its rewards."""
+    states, price, pending, scale = len(index), -math.inf, 0, 0.0
+    for _ in range(states):
+        s, price = _next_to_rest(sweep, price, _TIE * scale)
+        scale = (span + abs(price)) / (1 - discount)
+        if s < 0 or _wakes(sweep, price, _VIOLATION * scale):
+            return False
+        index[s], sweep.resting[s] = price + 0.0, True
+        _catch_up(visits[s], sweep, pending)
+        update, inverse = sweep.updates[pending], 1 / (1 + visits[s, s])
+        for t in range(states):
+            update[t] = visits[s, t] * inverse
+        subtract(sweep.gain, sweep.gain[s], update)
+        subtract(sweep.work, sweep.work[s], update)
+        sweep.pivots[pending] = s
+        pending += 1
+        if pending == _PANEL:
+            for t in range(states):
+                if not sweep.resting[t]:
+                    _catch_up(visits[t], sweep, pending)
+            pending = 0
+    return True
+
+
+@kernel
+def _index_arms(visits: np.ndarray, rewards: np.ndarray, discount: float, indices: np.ndarray) -> None:
+    """visits[i, t, s]: the extra discounted visits to t from acting in s, if arm i always acts afterwards."""
+    arms, states = indices.shape
+    gain, work, resting = np.empty(states), np.empty(states), np.empty(states, np.bool_)
+    sweep = _Sweep(gain, work, resting, np.empty((_PANEL, states)), np.empty(_PANEL, np.int64))
+    for i in range(arms):
+        span = 0.0
+        for s in range(states):
+            gain[s], work[s], resting[s] = rewards[i, s, 1] - rewards[i, s, 0], 1.0, False
+            span = max(span, abs(gain[s]))
+        for t in range(states):
+            reward = rewards[i, t, 1] - rewards[i, 0, 1]  # a common level cancels, so keep its rounding out
+            span = max(span, abs(reward))
+            subtract(gain, -reward, visits[i, t])
+        if not _index_arm(visits[i], span, discount, sweep, indices[i]):
+            indices[i] = math.nan
+
+
+def indices_or_nan(transitions: np.ndarray, rewards: np.ndarray, discount: float) -> np.ndarray:
+    """The indices (N, S) of checked arms with rewards (N, S, 2). An arm that is not indexable gets NaN."""
+    arms, states = rewards.shape[:2]
+    indices, step = np.empty((arms, states)), max(1, _BLOCK // states**2)
+    for first in range(0, arms, step):
+        block = slice(first, first + step)
+        rest, act = (discount * transitions[block, :, a].mT for a in (0, 1))
+        visits = np.ascontiguousarray(np.linalg.solve(np.eye(states) - act, act - rest))
+        _index_arms(visits, rewards[block], discount, indices[block])
+    return indices
+
+
+def whittle(transitions: ArrayLike, rewards: ArrayLike, discount: float) -> np.ndarray:
+    """The Whittle index of every state of every arm: the least price of acting at which resting is optimal.
+
+    Args:
+        transitions: Probabilities (N, S, 2, S), as [arm, state, action, next state]. Action 0 rests.
+        rewards: (N, S), or (N, S, 2) by action, paid in the current state.
+        discount: The weight of the next period, from 0 to 0.999999.
+
+    Returns:
+        Indices (N, S), in the units of the rewards.
+
+    Raises:
+        InputError: A ValueError, for bad input or an arm that is not indexable, which it names.
+    """
+    discount = check_discount(discount)
+    indices = indices_or_nan(*check_arms(transitions, rewards, actions=2), discount)
+    if len(failed := np.flatnonzero(np.isnan(indices[:, 0]))):
+        others = ", ".join(map(str, failed[1:6])) + (
+            f", ... {len(failed):,} in all" if len(failed) > 6 else ""
+        )
+        raise InputError(
+            "transitions",
+            f"arm {failed[0]} is not indexable{f' (also: {others})' if others else ''}: a state that rests at "
+            "one price acts at a higher one. `lagrangian_policy` plans for such arms",
+        )
+    return indices
