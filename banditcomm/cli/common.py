@@ -2,13 +2,23 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import click
 
+PLOT_FORMATS = (".png", ".pdf", ".svg")
+INTERRUPTED = 130  # the shell's status for Ctrl-C
+
 
 class BadInput(click.ClickException):
     exit_code = 2
+
+
+def _with_notes(message: str, error: BaseException) -> str:
+    """The runner adds a note to say what it has saved."""
+    notes = getattr(error, "__notes__", [])
+    return " ".join([message.rstrip(".") + ".", *notes]) if notes else message
 
 
 class Command(click.Command):
@@ -24,15 +34,19 @@ class Command(click.Command):
                 return super().invoke(ctx)
         except InputError as error:
             flags = {parameter.name: parameter.opts[0] for parameter in self.params}
-            raise BadInput(f"{flags.get(error.name, error.name)}: {error.problem}") from None
+            message = f"{flags.get(error.name, error.name)}: {error.problem}"
+            raise BadInput(_with_notes(message, error)) from None
+        except KeyboardInterrupt as interrupt:
+            click.echo(_with_notes("Interrupted.", interrupt), err=True)
+            ctx.exit(INTERRUPTED)
 
 
 def count(text: str) -> int | float:
     """A flag type for whole numbers that also reads 1e6. The API refuses fractions."""
-    try:
-        return int(text)
-    except ValueError:
-        return float(text)
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    raise ValueError(f"{text!r} is not a whole number")
 
 
 def options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -46,9 +60,33 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return apply
 
 
+def _check_plot(ctx: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    """Find a bad path now, and not after the run."""
+    if value is None or ctx.resilient_parsing:
+        return value
+    from banditcomm.core import files
+    from banditcomm.core.checks import InputError
+
+    try:
+        path = files.writable_file(parameter.opts[0], value)
+    except InputError as error:
+        raise BadInput(str(error)) from None
+    if path.suffix.lower() not in PLOT_FORMATS:
+        raise BadInput(f"{parameter.opts[0]}: {value} must end in one of {', '.join(PLOT_FORMATS)}")
+    return str(path)
+
+
+def write_plot(figure: Any, path: str) -> None:
+    """Save the figure that `--plot` asked for. Print the result first, so that a failure loses nothing."""
+    from banditcomm.core import files, style
+
+    with files.blame("plot", f"write {path}"):
+        style.save(figure, path)
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
 plot_option = click.option(
-    "--plot", metavar="FILE", help="Also draw the result to this PNG, PDF or SVG file."
+    "--plot", metavar="FILE", callback=_check_plot, help="Also draw the result to this PNG, PDF or SVG file."
 )
 run_options = options(
     click.option("--seeds", type=count, help="How many seeds to run."),

@@ -55,7 +55,7 @@ class Job(Protocol):
         """The size of one seed's outputs."""
 
     def working_bytes(self) -> int:
-        """The scratch memory of one running seed. On the CPU, a block holds about one seed's at a time."""
+        """The scratch memory of one running seed. The CPU holds about one seed's at a time, a GPU all."""
 
     def warm_up(self, machine: Machine) -> None:
         """Compile or load the kernels that `run` will use, quickly, so that timing can leave this out."""

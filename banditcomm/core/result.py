@@ -1,6 +1,6 @@
 """The result of any simulation: per-seed arrays, with the settings that made them."""
 
-import json
+import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
@@ -10,10 +10,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from banditcomm import __version__
+from banditcomm.core import archive, checks, files
+from banditcomm.core.archive import OnDisk
+from banditcomm.core.checks import InputError
 from banditcomm.core.stats import Estimate, estimate
+from banditcomm.core.store import read_folder
 from banditcomm.core.tables import Table
 
-FORMAT = 1
+# A stored file names its kind, never a class. Kinds are part of the format, so none is ever removed.
 _KINDS = {
     "rmab": ("banditcomm.restless.results", "RmabResult"),
     "gossip": ("banditcomm.gosine.results", "GossipResult"),
@@ -24,7 +28,15 @@ _KINDS = {
 
 @dataclass(repr=False, eq=False)
 class Result:
-    """A family subclasses this to add named views, `table` and plots, but no fields."""
+    """A simulation's outputs. A family subclasses this to add named views, `table` and plots, but no fields.
+
+    settings: everything that decided the numbers, as JSON values.
+    seeds: the seeds, in the order of the arrays' first axis.
+    per_seed: arrays by name. Large ones from a folder or a file stay there until they are read.
+    shared: arrays that are the same for every seed, such as the checkpoints.
+    seconds: the wall time of the simulation, without compilation. A resumed call counts its own part.
+    version: the release of banditcomm that made the result.
+    """
 
     kind: ClassVar[str]
     settings: dict[str, Any]
@@ -36,21 +48,45 @@ class Result:
 
     def __getitem__(self, name: str) -> np.ndarray:
         """A whole array. Per-seed arrays have seeds on the first axis."""
+        if name not in self:
+            raise KeyError(
+                f"{reprlib.repr(name)}; the arrays are {', '.join([*self.per_seed, *self.shared])}"
+            )
         return self.shared[name] if name in self.shared else self.per_seed[name]
 
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and (name in self.per_seed or name in self.shared)
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        """The shape of the per-seed array `name`, without reading it."""
+        name = checks.choice("name", name, self.per_seed)
+        return self.per_seed.shape(name) if isinstance(self.per_seed, OnDisk) else self.per_seed[name].shape
+
     def column(self, name: str, checkpoint: int) -> np.ndarray:
-        """Every seed's value at one checkpoint. Summaries use this, as it reads no more from disk."""
+        """Every seed's value of `name` at one `checkpoint` (-1 is the last). No more is read from disk."""
+        count = self._checkpoints(name)
+        checkpoint = checks.integer("checkpoint", checkpoint, -count, count - 1)
+        if isinstance(self.per_seed, OnDisk):
+            return self.per_seed.column(name, checkpoint)
         return self.per_seed[name][:, checkpoint]
 
     def curve(self, name: str, statistic: str = "mean") -> list[Estimate]:
-        """The statistic over seeds, with its 95% interval, at each checkpoint."""
-        return [estimate(self.column(name, k), statistic) for k in range(self.per_seed[name].shape[1])]
+        """The `statistic` ("mean" or "iqm") of `name` over seeds, with its 95% interval, per checkpoint."""
+        return [estimate(self.column(name, k), statistic) for k in range(self._checkpoints(name))]
+
+    def _checkpoints(self, name: str) -> int:
+        if len(shape := self.shape(name)) < 2:
+            raise InputError(
+                "name", f"{name} has one value per seed and no checkpoints; use result[{name!r}]"
+            )
+        return shape[1]
 
     def metrics(self) -> dict[str, np.ndarray]:
         """The headline numbers, one value per seed each. A sweep tabulates these."""
         raise NotImplementedError
 
     def table(self) -> Table:
+        """The summary that the result prints as."""
         raise NotImplementedError
 
     def __repr__(self) -> str:
@@ -60,22 +96,40 @@ class Result:
         return self.table()._repr_html_()
 
     def save(self, path: str | Path) -> None:
-        about = {"format": FORMAT, "kind": self.kind, "settings": self.settings, "version": self.version}
-        about |= {"seeds": [self.seeds.start, self.seeds.stop], "seconds": self.seconds}
-        arrays: dict[str, Any] = {f"seed/{name}": value for name, value in self.per_seed.items()}
-        arrays |= {f"shared/{name}": value for name, value in self.shared.items()}
-        with open(path, "wb") as file:
-            np.savez(file, about=json.dumps(about), **arrays)
+        """Write one .npz file at `path`, which `load` reads. If this fails, any old file there is kept."""
+        path = files.writable_file("path", path)
+        about = {
+            "kind": self.kind,
+            "settings": self.settings,
+            "version": self.version,
+            "seconds": self.seconds,
+        }
+        sources = self.per_seed.pieces if isinstance(self.per_seed, OnDisk) else []
+        with files.blame("path", f"write {path}"), files.atomic(path) as file:
+            archive.write(file, about, self.seeds, self.per_seed, self.shared)
+        if any(stored.path.resolve() == path.resolve() for stored, _ in sources):
+            self.per_seed = OnDisk([(archive.read(path, verify=False), self.seeds)])
 
 
 def load(path: str | Path) -> Any:
-    with np.load(path) as file:
-        about = json.loads(str(file["about"]))
-        per_seed, shared = (
-            {name.removeprefix(prefix): file[name] for name in file if name.startswith(prefix)}
-            for prefix in ("seed/", "shared/")
-        )
-    module, name = _KINDS[about["kind"]]
+    """Read a result from `path`: a file that `Result.save` wrote, or the `out` folder of a run.
+
+    Checksums are verified, and nothing is unpickled. Per-seed arrays past 64 MB stay on disk, so keep the
+    files while you use the result. An unfinished folder gives its first seeds, with a warning.
+    """
+    path = files.as_path("path", path)
+    with files.blame(str(path), "be read"):
+        is_folder = path.is_dir()
+    if is_folder:
+        per_seed, seeds, seconds = read_folder(path)
+    else:
+        stored = archive.read(path)
+        per_seed, seeds, seconds = OnDisk([(stored, stored.seeds)]), stored.seeds, stored.about["seconds"]
+    first = per_seed.pieces[0][0]
+    if first.about["kind"] not in _KINDS:
+        made = f"{first.about['kind']!r}, from banditcomm {first.about['version']}"
+        raise InputError(str(path), f"holds a kind of result that release {__version__} lacks ({made})")
+    module, name = _KINDS[first.about["kind"]]
     return getattr(import_module(module), name)(
-        about["settings"], range(*about["seeds"]), per_seed, shared, about["seconds"], about["version"]
+        first.about["settings"], seeds, per_seed.settle(), first.shared(), seconds, first.about["version"]
     )

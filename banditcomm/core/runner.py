@@ -1,45 +1,169 @@
-"""The one seed runner."""
+"""The one seed runner: check, resume, hand out blocks, and store them as they finish."""
 
-import os
+import json
 import time
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Any, TypedDict, TypeVar, Unpack
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from typing import Any, TypeVar, Unpack
 
 import numpy as np
 
-from banditcomm.core import checks
-from banditcomm.core.job import Job, Machine
+from banditcomm import __version__
+from banditcomm.core.archive import Archive, OnDisk
+from banditcomm.core.backends import Cuda, Threads
+from banditcomm.core.blocks import Block, Schedule
+from banditcomm.core.checks import InputError
+from banditcomm.core.cluster import Dask
+from banditcomm.core.job import Job
+from banditcomm.core.options import RunOptions as RunOptions
+from banditcomm.core.options import check_options
 from banditcomm.core.result import Result
+from banditcomm.core.store import Folder, Memory, describe, locked
 
 R = TypeVar("R", bound=Result)
 
+BACKENDS: dict[str, type[Threads]] = {"threads": Threads, "dask": Dask, "cuda": Cuda}
+TICK_SECONDS = 0.5  # between redraws of the progress bar, and looks at the size of a cluster
+GRACE_SECONDS = 2.0  # for stopped blocks to hand back their finished seeds
+RECHECK_SECONDS = 0.3
+RECHECK_SEEDS = 4096
 
-class RunOptions(TypedDict, total=False):
-    """How to run any simulation. None of these changes a seed's numbers on the CPU."""
-
-    seeds: int
-    first_seed: int
-    threads: int | None
-    backend: str
-    client: Any
-    out: str | Path | None
-    progress: bool | None
+_rehearsing = ContextVar("rehearsing", default=False)
 
 
 def run(job: Job, result_type: type[R], **options: Unpack[RunOptions]) -> R:
-    first = checks.integer("first_seed", options.get("first_seed", 0), 0, 2**62)
-    seeds = range(first, first + checks.integer("seeds", options.get("seeds", 20), 1, 10**9))
-    threads = options.get("threads") or os.cpu_count() or 1
-    machine = Machine()
-    if options.get("backend") == "cuda":
-        from banditcomm.core.cuda import Gpu
+    """Run a job's seeds as `options` say (see `RunOptions`), and wrap them in `result_type`."""
+    request = check_options(options)
+    backend = BACKENDS[request.backend](job, request)
+    settings = json.loads(json.dumps(job.settings(), default=lambda array: array.tolist()))
+    about = {"kind": result_type.kind, "device": backend.device, "settings": settings}
+    if _rehearsing.get():
+        raise _Rehearsed(about, backend)
+    shared = job.shared()
+    store: Memory | Folder = Memory(request.seeds)
+    with ExitStack() as stack:
+        if request.out is not None:
+            stack.enter_context(locked(request.out))
+            store = Folder(request.out, request.seeds, about | {"version": __version__}, shared)
+            store.require_room(job.output_bytes())
+        stack.enter_context(backend.start())
+        if isinstance(store, Folder):
+            _refuse_other_kernels(store, backend)
+            store.begin()
+        schedule = Schedule(store.missing(), backend.least, backend.most)
+        with _progress(request.progress, len(request.seeds), schedule.remaining) as advance:
+            started = time.perf_counter()
+            _compute(schedule, backend, store, advance)
+            seconds = time.perf_counter() - started
+        return result_type(settings, request.seeds, store.per_seed(), shared, seconds)
 
-        machine, threads = Gpu(), 1
-    job.warm_up(machine)
-    size = len(seeds) if machine.is_gpu else -(-len(seeds) // (4 * threads))
-    started = time.perf_counter()
-    with ThreadPoolExecutor(threads) as pool:
-        blocks = list(pool.map(lambda k: job.run(seeds[k : k + size], machine), range(0, len(seeds), size)))
-    per_seed = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
-    return result_type(job.settings(), seeds, per_seed, job.shared(), time.perf_counter() - started)
+
+def _compute(
+    schedule: Schedule, backend: Threads, store: Memory | Folder, advance: Callable[[int], Any]
+) -> None:
+    running: set[Future[Block]] = set()
+    started = looked = time.perf_counter()
+    width = backend.width()
+    try:
+        while schedule.remaining or running:
+            if (now := time.perf_counter()) > looked + TICK_SECONDS:
+                width, looked = backend.width(), now
+                advance(0)
+            while schedule.remaining and len(running) < 2 * width:  # a spare each, so that none waits
+                running.add(backend.submit(*schedule.take(width, now - started)))
+            for future in wait(running, TICK_SECONDS, FIRST_COMPLETED).done:
+                store.add(block := backend.collect(future))
+                running.remove(future)
+                schedule.observe(block)
+                advance(len(block.seeds))
+    except BaseException as error:
+        backend.stop()
+        if isinstance(store, Folder):
+            _salvage(running, store)
+            saved = len(store.seeds) - sum(map(len, store.missing()))
+            error.add_note(
+                f"{saved:,} of {len(store.seeds):,} seeds are saved in {store.path}. Run again to continue."
+            )
+        if isinstance(error, MemoryError):
+            raise InputError("seeds", f"the run does not fit in memory. {error}") from None
+        raise
+
+
+def _salvage(running: set[Future[Block]], folder: Folder) -> None:
+    for future in wait(running, GRACE_SECONDS).done:
+        with suppress(Exception):  # the caller reports the first failure
+            if future.result().seeds:
+                folder.add(future.result())
+
+
+def _refuse_other_kernels(folder: Folder, backend: Threads) -> None:
+    """Where stored seeds come from another build, compute some again. Only other numbers are refused."""
+    builds = backend.builds()
+    groups: dict[str, list[Archive]] = {}
+    for stored in folder.archives:
+        if stored.about.get("build") not in builds:
+            groups.setdefault(str(stored.about.get("build")), []).append(stored)
+    for group in groups.values():
+        spent = 0.0
+        for stored, seeds in _samples(group):
+            block = backend.collect(backend.submit(seeds, len(seeds)))
+            if changed := _changed_outputs(OnDisk([(stored, seeds)]), block):
+                causes = describe(stored.about.get("build", {}), block.build)
+                raise InputError(
+                    "out",
+                    f"{folder.path} was made by other kernels: computed again, seeds {seeds[0]} to "
+                    f"{seeds[-1]} differ in {', '.join(changed)} ({causes}). Nothing was changed. Use "
+                    "another folder; banditcomm.load still reads this one",
+                )
+            if (spent := spent + block.seconds) > RECHECK_SECONDS:
+                break
+
+
+def _samples(archives: list[Archive]) -> Iterator[tuple[Archive, range]]:
+    """Ever longer runs of stored seeds. One cheap seed, such as a count, could agree by chance."""
+    size = 1
+    for stored in sorted(archives, key=lambda stored: -len(stored.seeds)):
+        seeds = stored.seeds
+        while seeds and size <= RECHECK_SEEDS:
+            yield stored, seeds[:size]
+            seeds, size = seeds[size:], 4 * size
+
+
+def _changed_outputs(stored: OnDisk, block: Block) -> list[str]:
+    def same(name: str) -> bool:
+        if name not in stored or name not in block.arrays:
+            return False
+        old, new = stored[name], block.arrays[name]
+        return old.dtype == new.dtype and np.array_equal(old, new, equal_nan=old.dtype.kind == "f")
+
+    return [name for name in sorted({*stored, *block.arrays}) if not same(name)]
+
+
+@contextmanager
+def _progress(shown: bool, total: int, remaining: int) -> Iterator[Callable[[int], Any]]:
+    if not shown:
+        yield lambda seeds: None
+        return
+    from tqdm import tqdm
+
+    style = {"unit": " seeds", "unit_scale": total >= 10**4, "dynamic_ncols": True, "leave": False}
+    with tqdm(total=total, initial=total - remaining, miniters=0, smoothing=0, **style) as bar:
+        yield bar.update
+
+
+class _Rehearsed(BaseException):
+    """Carries a checked run out through the simulation function, past any `except Exception`."""
+
+
+def rehearse(simulation: Callable[[], Any]) -> tuple[dict[str, Any], Threads]:
+    """Make all of a simulation's checks but run nothing. Returns what identifies it, and its backend."""
+    token = _rehearsing.set(True)
+    try:
+        simulation()
+    except _Rehearsed as checked:
+        return checked.args[0], checked.args[1]
+    finally:
+        _rehearsing.reset(token)
+    raise InputError("simulation", "must be, or call, a simulation such as banditcomm.gossip")

@@ -86,3 +86,64 @@ class WalkJob:
 
 def walk(length=5, drift=0.0, **options):
     return run(WalkJob(length, drift), ToyResult, **options)
+
+
+@dataclass
+class SlowJob:
+    """Plain Python that sleeps for each seed, so tests can interrupt it without using the processor.
+
+    Only `length` and `label` are settings. `offset` stands for an edit to a kernel.
+    """
+
+    length: int = 4
+    label: object = None
+    pause: float = 0.0
+    offset: float = 0.0
+    log: str | None = None  # a file that gets a line for each seed computed
+    failing: int | None = None
+    working: int = 0
+
+    def settings(self):
+        return {"length": self.length, "label": self.label}
+
+    def shared(self):
+        return {"times": np.arange(self.length), "title": np.array("a toy")}
+
+    def output_bytes(self):
+        return 20 * self.length + 8
+
+    def working_bytes(self):
+        return self.working
+
+    def warm_up(self, machine):
+        pass
+
+    def run(self, seeds, machine):
+        if self.failing in seeds:
+            raise ArithmeticError(f"seed {self.failing} failed")
+        for _ in range(round(len(seeds) * self.pause / 0.005)):
+            machine.poll()
+            time.sleep(0.005)
+        if self.log:
+            with open(self.log, "a") as log:
+                log.write("".join(f"{seed}\n" for seed in seeds))
+        return expected(seeds, self.length, self.offset)
+
+
+def expected(seeds, length=4, offset=0.0):
+    seed = np.arange(seeds.start, seeds.stop)
+    path = 1000.0 * (seed % 10**9)[:, None] + np.arange(length) + offset
+    return {"seed": seed, "path": path, "cube": (path[..., None] + [0, 7, 9]).astype(np.float32)}
+
+
+def slow(**keywords):
+    fields = {name: keywords.pop(name) for name in SlowJob.__annotations__ if name in keywords}
+    return run(SlowJob(**fields), ToyResult, **keywords)
+
+
+def assert_expected(result, seeds, length=4):
+    assert result.seeds == seeds
+    assert list(result.per_seed) == ["seed", "path", "cube"]
+    for name, values in expected(seeds, length).items():
+        np.testing.assert_array_equal(result[name], values, strict=True)
+    np.testing.assert_array_equal(result["times"], np.arange(length))
