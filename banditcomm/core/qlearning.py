@@ -6,9 +6,11 @@ import numpy as np
 
 from banditcomm.core.jit import inline
 
+Row = np.ndarray | tuple[float, ...]
+
 
 @inline
-def greedy_value(row: np.ndarray) -> float:
+def greedy_value(row: Row) -> float:
     best = row[0]
     for action in range(1, len(row)):
         best = max(best, row[action])
@@ -22,8 +24,12 @@ def td_update(row: np.ndarray, action: int, target: float, rate: float) -> None:
 
 
 @inline
-def epsilon_greedy(row: np.ndarray, epsilon: float, uniform: float) -> int:
+def epsilon_greedy(row: Row, epsilon: float, uniform: float) -> int:
     """Act uniformly with probability epsilon, and among tied best actions otherwise."""
+    if len(row) == 2:  # the same rule without the division, which would double the cost of a step
+        return int(
+            uniform >= (1 - epsilon / 2 if row[0] > row[1] else epsilon / 2 if row[0] < row[1] else 0.5)
+        )
     best, ties = greedy_value(row), 0
     for action in range(len(row)):
         ties += row[action] == best
@@ -35,7 +41,7 @@ def epsilon_greedy(row: np.ndarray, epsilon: float, uniform: float) -> int:
 
 
 @inline
-def softmax_action(row: np.ndarray, uniform: float) -> int:
+def softmax_action(row: Row, uniform: float) -> int:
     """Eq. 4: sample from softmax(row) at temperature 1."""
     best, total = greedy_value(row), 0.0
     for action in range(len(row)):

@@ -1,5 +1,6 @@
 """Summaries over seeds. A paired difference is `estimate(a - b)`."""
 
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,9 +64,23 @@ def estimate(values: Any, statistic: str = "mean", confidence: float = 0.95) -> 
     confidence = checks.number("confidence", confidence, 0, 1, "()")
     if len(values) <= BOOTSTRAP_LIMIT:
         return bootstrap((values,), function, confidence)
-    from statistics import NormalDist
-
     influence = 2 * np.clip(values, *np.quantile(values, [0.25, 0.75])) if statistic == "iqm" else values
-    reach = NormalDist().inv_cdf(0.5 + confidence / 2) * influence.std(ddof=1) / len(values) ** 0.5
-    value = float(function(values))
-    return Estimate(value, float(value - reach), float(value + reach))
+    return _normal_limit(float(function(values)), influence, confidence)
+
+
+def _normal_limit(value: float, influence: np.ndarray, confidence: float) -> Estimate:
+    reach = NormalDist().inv_cdf(0.5 + confidence / 2) * float(influence.std(ddof=1)) / len(influence) ** 0.5
+    return Estimate(value, value - reach, value + reach)
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray, confidence: float = 0.95) -> Estimate:
+    """The ratio of two means over the same seeds. A zero denominator gives 0."""
+
+    def of_means(top: np.ndarray, bottom: np.ndarray, axis: int) -> Any:
+        below = bottom.mean(axis)
+        return top.mean(axis) / np.where(below == 0, np.inf, below)
+
+    if len(top) <= BOOTSTRAP_LIMIT:
+        return bootstrap((top, bottom), of_means, confidence)
+    value = float(of_means(top, bottom, 0))
+    return _normal_limit(value, (top - value * bottom) / (bottom.mean() or np.inf), confidence)
