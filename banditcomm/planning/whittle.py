@@ -140,7 +140,7 @@ def whittle(transitions: ArrayLike, rewards: ArrayLike, discount: float) -> np.n
         )
         raise InputError(
             "transitions",
-            f"arm {failed[0]} is not indexable{f' (also: {others})' if others else ''}: a state that rests at "
-            "one price acts at a higher one. `lagrangian_policy` plans for such arms",
+            f"arm {failed[0]} is not indexable{f' (also: {others})' if others else ''}: a state that rests "
+            "at one price acts at a higher one. `lagrangian_policy` plans for such arms",
         )
     return indices

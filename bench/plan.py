@@ -1,0 +1,106 @@
+"""`plan` against loading and sorting its file. With `--value`, what plans are worth on simulated cohorts."""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+import banditcomm
+from banditcomm.core.tables import Table
+from banditcomm.logs.example import simulate
+from bench import cohorts
+from bench.timing import Row, best, command, python, report
+
+_SORT = "CREATE TABLE sorted AS FROM {} ORDER BY id, time"
+_BASELINE = "DuckDB: load and sort"
+
+
+def make_log(ids: int, weeks: int = 52, kind: str = "additive", shuffled: bool = False) -> pd.DataFrame:
+    """A log in which each week's rows are appended, as a programme would keep it."""
+    rng = np.random.default_rng(0)
+    cohort = cohorts.COHORTS[kind](rng, ids)
+    log = cohorts.frame(cohort, *simulate(cohort.transitions, weeks, 0.1, rng))
+    log["time"] = np.datetime64("2026-01-05") + 7 * log["time"].to_numpy()
+    return log.sample(frac=1, random_state=0) if shuffled else log
+
+
+def save(log: pd.DataFrame, path: Path) -> Path:
+    """Write a CSV or Parquet file with text ids and dates."""
+    columns = "* REPLACE (printf('M%07d', id) AS id, time::DATE AS time)"
+    duckdb.connect().execute(f"COPY (SELECT {columns} FROM log) TO ?", [str(path)])
+    return path
+
+
+def _sort(log: Any) -> None:
+    with duckdb.connect() as database:
+        database.execute(_SORT.format(f"'{log}'" if isinstance(log, Path) else "log"))
+
+
+def _api(job: str, log: Any, budget: float, target: float | None = None, **settings: Any) -> Row:
+    ours = best(lambda: banditcomm.plan(log, budget, **settings), 2)
+    return Row(f"`plan`: {job}", ours, _BASELINE, best(lambda: _sort(log), 2), target)
+
+
+def _command(job: str, path: Path, budget: float, target: float | None = None) -> Row:
+    ours = command("plan", path, "--budget", budget, "--out", path.with_name("plan.csv"))
+    script = f"import duckdb; duckdb.execute({_SORT.format(repr(str(path)))!r})"
+    return Row(
+        f"`banditcomm plan`: {job}",
+        ours,
+        f"{_BASELINE}, new process",
+        best(lambda: python("-c", script), 2),
+        target,
+    )
+
+
+def rows(quick: bool) -> Iterator[Row]:
+    """The target of 1/3 means three times the baseline's time."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "log.csv")
+        for ids in (1_000, 10_000) if quick else (10_000, 100_000):
+            size, target = f"{ids:,} ids x 52 weeks", 1 / 3 if ids == 100_000 else None
+            log, budget = make_log(ids), ids // 10
+            plain = log.drop(columns="feature")
+            yield _api(f"{size}, CSV", save(plain, path), budget, target)
+            yield _command(f"{size}, CSV", path, budget, target)
+        yield _api(f"{size}, Parquet", save(plain, path.with_suffix(".parquet")), budget)
+        yield _api(f"{size}, data frame", plain, budget)
+        rich = log.assign(reward=log["state"] + np.random.default_rng(0).normal(size=len(log)).round(4))
+        rich["consent"], rich["region"] = rich["id"] % 20 > 0, np.array(list("abcdeghi"))[rich["id"] % 8]
+        settings: dict[str, Any] = {"features": ["feature", "region"], "eligible": "consent", "min_gap": 2}
+        yield _api(f"{size}, features, rewards, eligibility and gap", save(rich, path), budget, **settings)
+        three = plain.assign(action=plain["action"] * (1 + plain.index % 7 % 2))
+        yield _api(f"{size}, three actions", save(three, path), budget, costs=[0, 0.3, 1])
+        six = make_log(ids, kind="ladder").drop(columns="feature")
+        yield _api(f"{size}, six states", save(six, path), budget)
+
+
+def value(ids: int, weeks: int, seeds: range) -> Table:
+    """Each plan's worth as a share of the true model's, and our paired gain over per-arm estimates."""
+    cells = []
+    for name, make in cohorts.COHORTS.items():
+        trials = [cohorts.trial(make, ids, weeks, seed) for seed in seeds]
+        shares = {plan: 100 * np.array([t[plan] / t["true"] for t in trials]) for plan in trials[0]}
+        del shares["true"]
+        gain = banditcomm.estimate(shares["plan"] - shares["per arm"])
+        cells.append(
+            [
+                name,
+                *(f"{s.mean():.0f}" for s in shares.values()),
+                "{:+.1f} ({:+.1f} to {:+.1f})".format(*gain),
+            ]
+        )
+    return Table(f"{ids:,} ids, {weeks} weeks", ["Cohort", *shares, "plan - per arm (95% interval)"], cells)
+
+
+if __name__ == "__main__":
+    if "--value" in sys.argv:
+        for ids, weeks, count in [(1000, 40, 40), (100, 20, 100)]:
+            print(value(ids, weeks, range(1000, 1000 + count)).markdown(), end="\n\n", flush=True)
+    else:
+        report("Plans from logs", rows("--quick" in sys.argv))
