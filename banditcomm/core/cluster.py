@@ -112,7 +112,8 @@ class Dask(Threads):
                 yield
             finally:
                 self.stop()
-                self._pool.shutdown(wait=False)
+                with suppress(_distributed().client.ClosedClientError):
+                    self._pool.shutdown(wait=False)
 
     def width(self) -> int:
         with _lost_cluster():

@@ -69,7 +69,7 @@ class Gpu(Machine):
     def put(self, value: Any) -> Any:
         def move(array: Any) -> Any:
             on_host = isinstance(array, np.ndarray)
-            return self._cuda.to_device(np.require(array, requirements="CW")) if on_host else array
+            return self._cuda.to_device(np.require(array, requirements=["C", "W"])) if on_host else array
 
         return map_arrays(move, value)
 

@@ -1,0 +1,68 @@
+"""The flags that the commands share, on a toy command."""
+
+import json
+
+import click
+import pytest
+from click.testing import CliRunner
+
+from banditcomm.cli import common
+from banditcomm.core import runner, style
+from tests.runner.toys import slow
+
+
+@click.command(cls=common.Command)
+@common.run_options
+@common.plot_option
+def toy(as_json, plot=None, **options):
+    common.echo_json({"seeds": slow(log="log", **options)["seed"]})
+    if plot:
+        common.write_plot(style.panels()[0], plot)
+
+
+@pytest.fixture
+def invoke(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "folder.png").mkdir()
+    (tmp_path / "file").touch()
+    return lambda *words: CliRunner().invoke(toy, words)
+
+
+NUMBERS = ["", "x", "-1", "1.5", "nan", "inf", "1e30", "9" * 5000]
+BAD = {
+    "--seeds": [*NUMBERS, "0"],
+    "--first-seed": NUMBERS,
+    "--threads": [*NUMBERS, "0"],
+    "--backend": NUMBERS,
+    "--scheduler": NUMBERS,
+    "--out": ["", "file", "file/below", "x" * 5000],
+    "--plot": ["", "curves", "curves.docx", "folder.png", "file/curves.png", "x" * 5000 + ".png"],
+}
+
+
+@pytest.mark.parametrize("flag", BAD)
+def test_a_bad_flag_is_named_before_anything_runs(flag, invoke, tmp_path):
+    for value in BAD[flag]:
+        result = invoke(flag, value)
+        assert (result.exit_code, result.stdout) == (2, "")
+        assert flag in result.stderr.splitlines()[-1]
+    assert {path.name for path in tmp_path.iterdir()} == {"folder.png", "file"}
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("a.PNG", b"\x89PNG"), ("new/b.pdf", b"%PDF"), ("c.svg", b"<?xml")]
+)
+def test_a_plot_is_written_in_the_format_of_its_name(name, start, invoke, tmp_path):
+    result = invoke("--plot", name, "--seeds", "3e0", "--first-seed", "4")
+    assert json.loads(result.stdout) == {"seeds": [4, 5, 6]}
+    assert (tmp_path / name).read_bytes().startswith(start)
+
+
+def test_ctrl_c_says_what_is_saved(invoke, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(runner.Schedule, "observe", interrupt)
+    result = invoke("--seeds", "1", "--out", "run")
+    assert result.exit_code == 130
+    assert result.stderr == "Interrupted. 1 of 1 seeds are saved in run. Run again to continue.\n"
