@@ -1,1 +1,101 @@
-COMMANDS: list = []
+"""`banditcomm chain` and `banditcomm verify`."""
+
+from typing import Any
+
+import click
+
+from banditcomm.cli.common import Command, count, echo_json, plot_option, run_options, write_plot
+
+epsilon_option = click.option("--epsilon", type=float, help="The chance of a random action.  [default: 0.3]")
+discount_option = click.option("--discount", type=float, help="The paper's beta.  [default: 0.9]")
+
+
+@click.command(cls=Command)
+@click.option("--n", type=count, help="The goal's index, an even number.  [default: 8]")
+@click.option("--learner", metavar="NAME", help="One of the learners above.  [default: local]")
+@epsilon_option
+@click.option("--episodes", type=count, help="Episodes before a run is censored.  [default: 100]")
+@discount_option
+@click.option("--goal-reward", type=float, help="The paper's C.  [default: 2]")
+@click.option("--learning-rate", type=float, help="The step size of an update.  [default: 1]")
+@click.option("--sender-episodes", type=count, help="How long a story's sender learns.  [default: 1000]")
+@click.option("--checkpoints", type=count, help="Record the Q error this many times.  [default: 0]")
+@click.option("--exact-only", is_flag=True, help="Solve without simulating, for any number of episodes.")
+@plot_option
+@run_options
+def chain(exact_only: bool, as_json: bool, plot: str | None = None, **settings: Any) -> None:
+    """Q-learning on a chain of Lemma 5 or 6, beside the exact answer.
+
+    It runs 10,000 seeds unless --seeds says otherwise. The learners:
+
+    \b
+      noise_free             alone, on the arm without noise
+      local                  alone; updates only the last two steps, as the proof assumes
+      replay                 alone; replays everything after each episode
+      per_step               alone; ordinary Q-learning
+      l5_greedy, l5_softmax  follows the optimal Q of Lemma 5's sender
+      l6_greedy, l6_softmax  follows the optimal Q of Lemma 6's sender
+      l5_story, l6_story     follows a sender that first learns for itself
+    """
+    from banditcomm.core.checks import InputError
+    from banditcomm.theory import api
+
+    if exact_only:
+        if plot:
+            raise InputError("plot", "draws a simulation, so it cannot go with --exact-only")
+        _show_exact(settings, as_json)
+        return
+    result = api.chain(**settings)
+    if as_json:
+        echo_json(result.as_json())
+    else:
+        click.echo(repr(result))
+    if plot:
+        from banditcomm.core.style import panels
+
+        drawers = [result.plot, result.plot_error][: 2 if result.settings["checkpoints"] else 1]
+        figure, axes = panels(1, len(drawers))
+        for draw, ax in zip(drawers, axes, strict=True):
+            draw(ax)
+        write_plot(figure, plot)
+
+
+def _show_exact(settings: dict[str, Any], as_json: bool) -> None:
+    from banditcomm.core.checks import InputError
+    from banditcomm.theory.api import exact_chain
+    from banditcomm.theory.results import exact_summary, probability_text
+
+    episodes = settings.pop("episodes", 100)
+    for name in settings.keys() - exact_chain.__kwdefaults__.keys():  # type: ignore[union-attr]
+        raise InputError(name, "belongs to a simulation, so it cannot go with --exact-only")
+    exact = exact_chain(**settings)
+    if as_json:
+        echo_json({"exact": exact_summary(exact, episodes)})
+        return
+    miss = probability_text(exact.log_miss_probability(episodes))
+    click.echo(f"Expected episodes to the goal: {exact.expected_episodes:.6g}")
+    click.echo(f"Chance of missing it in {episodes:,} episodes: {miss}")
+    click.echo(f"Chance of reaching it: {exact.hit_probability(episodes):.6g}")
+
+
+@click.command(cls=Command)
+@click.option("--claims", metavar="NAME,...", help="Such as eq25, lemma6 or prop4.  [default: all]")
+@epsilon_option
+@discount_option
+@run_options
+def verify(as_json: bool, **settings: Any) -> None:
+    """Check The Bandit Whisperer's lemmas and propositions.
+
+    Each claim gets an exact value, a simulated value with its interval, and a verdict computed from them.
+    It runs up to 100,000 seeds unless --seeds says otherwise.
+    """
+    from banditcomm.theory import claims
+
+    verdicts = claims.verify(**settings)
+    if as_json:
+        echo_json(verdicts.as_json() | {"seconds": verdicts.seconds})
+    else:
+        click.echo(repr(verdicts))
+
+
+COMMANDS = [chain, verify]

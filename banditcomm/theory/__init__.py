@@ -1,1 +1,1 @@
-"""The Whisperer paper's chain MDPs and propositions, solved exactly and simulated."""
+"""Checks of The Bandit Whisperer's theory: exact solvers, real Q-learning, and a verdict for each claim."""

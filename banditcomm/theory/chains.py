@@ -1,0 +1,111 @@
+"""The chains of Lemmas 5 and 6, and the learners that run on them.
+
+States are 0..n. At fork j (state 2j), action 0 advances to the next fork and action 1 enters trap j
+(state 2j + 1). The traps and the goal (state n) are absorbing, and only they pay.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from banditcomm.core import checks
+from banditcomm.core.checks import InputError
+
+ADVANCE, ENTER = 0, 1  # the actions at a fork
+PER_STEP, LOCAL, REPLAY = 0, 1, 2  # when Q is updated
+OWN_Q, OPTIMAL_SENDER, LEARNING_SENDER = 0, 1, 2  # whose Q chooses the actions
+
+MAX_N = 1000
+MAX_EPISODES = 10**12
+
+
+class Learner(NamedTuple):
+    follows: int = OWN_Q
+    update: int = PER_STEP
+    lemma: int = 5  # which sender, if it follows one
+    softmax: bool = False
+    noisy: bool = True
+
+
+LEARNERS = {
+    "noise_free": Learner(noisy=False),
+    "local": Learner(update=LOCAL),
+    "replay": Learner(update=REPLAY),
+    "per_step": Learner(),
+    "l5_greedy": Learner(OPTIMAL_SENDER),
+    "l5_softmax": Learner(OPTIMAL_SENDER, softmax=True),
+    "l5_story": Learner(LEARNING_SENDER),
+    "l6_greedy": Learner(OPTIMAL_SENDER, lemma=6),
+    "l6_softmax": Learner(OPTIMAL_SENDER, lemma=6, softmax=True),
+    "l6_story": Learner(LEARNING_SENDER, lemma=6),
+}
+
+
+class Chain(NamedTuple):
+    """A validated chain and its learner. `sender_episodes` is 0 unless the sender learns."""
+
+    n: int
+    learner: str
+    epsilon: float
+    discount: float
+    goal_reward: float
+    sender_episodes: int
+
+    @property
+    def forks(self) -> int:
+        return self.n // 2
+
+    def title(self) -> str:
+        sender = f", sender episodes {self.sender_episodes:,}" if self.sender_episodes else ""
+        return (
+            f"{self.learner}: n = {self.n}, epsilon = {self.epsilon:g}, discount = {self.discount:g}{sender}"
+        )
+
+
+def checked_length(n: Any) -> int:
+    n = checks.integer("n", n, 2, MAX_N)
+    if n % 2:
+        raise InputError("n", f"must be even, as each fork has one trap; got {n}, so try {n - 1} or {n + 1}")
+    return n
+
+
+def checked_chain(
+    n: Any, learner: Any, epsilon: Any, discount: Any, goal_reward: Any, sender_episodes: Any
+) -> Chain:
+    chain = Chain(
+        checked_length(n),
+        checks.choice("learner", learner, LEARNERS),
+        checks.number("epsilon", epsilon, 0, 1, "(]"),
+        checks.number("discount", discount, 1e-3, 1, "[)"),
+        checks.number("goal_reward", goal_reward, 1e-6, 1e100),
+        checks.integer("sender_episodes", sender_episodes, 1, 10**9),
+    )
+    if chain.discount**chain.forks < 1e-290:
+        problem = f"{chain.discount:g} is too small for n = {chain.n}: the goal's value would underflow"
+        raise InputError("discount", problem)
+    return chain if LEARNERS[chain.learner].follows == LEARNING_SENDER else chain._replace(sender_episodes=0)
+
+
+def arm_rewards(n: int, trap: float, goal: float) -> np.ndarray:
+    """The reward of each state when every trap pays the same."""
+    rewards = np.zeros(n + 1)
+    rewards[1::2], rewards[n] = trap, goal
+    return rewards
+
+
+def sender_rewards(chain: Chain) -> np.ndarray:
+    if LEARNERS[chain.learner].lemma == 5:
+        return arm_rewards(chain.n, 0, chain.goal_reward)
+    return arm_rewards(chain.n, 1, 0)
+
+
+def chain_transitions(n: int) -> np.ndarray:
+    """The chain as an ordinary MDP: probabilities indexed [state, action, next state].
+
+    Args:
+        n: The index of the goal state, an even number.
+    """
+    n = checked_length(n)
+    following = np.repeat(np.arange(n + 1)[:, None], 2, axis=1)
+    following[0:n:2] += [2, 1]
+    return np.eye(n + 1)[following]

@@ -1,0 +1,238 @@
+"""Tabular Q-learning on a chain. The bodies handle one seed, and serve the CPU and CUDA alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from banditcomm.core.jit import body, inline, kernel
+from banditcomm.core.qlearning import epsilon_greedy, greedy_value, softmax_action, td_update
+from banditcomm.core.rng import Key, stream, uniform
+from banditcomm.theory.chains import ADVANCE, ENTER, LEARNING_SENDER, LOCAL, OWN_Q, PER_STEP
+
+_NOISE, _ACTIONS = 501, 502  # random streams
+
+
+class Rule(NamedTuple):
+    """How one arm acts and learns."""
+
+    update: int
+    softmax: bool
+    epsilon: float
+    discount: float
+    rate: float
+    stops_at_goal: bool
+    skips_known_traps: bool  # only where their updates cannot change a choice, and Q is not returned
+
+
+class Setup(NamedTuple):
+    """What all seeds share. Arrays are indexed by state."""
+
+    rule: Rule
+    sender_rule: Rule
+    follows: int
+    noisy: bool
+    sender_episodes: int
+    true_rewards: np.ndarray
+    sender_rewards: np.ndarray
+    optimal_sender: np.ndarray
+
+
+class Runs(NamedTuple):
+    """The state of a batch of seeds, one per row."""
+
+    first_goal: np.ndarray  # 0 until the goal is reached
+    draws: np.ndarray  # how many random numbers the seed has used
+    rewards: np.ndarray  # as observed, noise included
+    q: np.ndarray
+    sender_q: np.ndarray  # no rows unless the sender learns
+
+
+class Span(NamedTuple):
+    """Episodes start..stop - 1 of the seeds from `first_seed` on. The sender's have negative numbers."""
+
+    first_seed: int
+    start: int
+    stop: int
+
+
+class Arm(NamedTuple):
+    """An arm that acts by `guide`, which is its own `q` unless it follows a sender."""
+
+    q: np.ndarray
+    guide: np.ndarray
+    rewards: np.ndarray
+
+
+class Draws(NamedTuple):
+    """A random stream, computed one draw ahead so that a mispredicted branch does not wait for the hash."""
+
+    key: Key
+    used: int
+    now: float
+    ahead: float
+
+
+@inline
+def _next(draws: Draws) -> Draws:
+    return Draws(draws.key, draws.used + 1, draws.ahead, uniform(draws.key, draws.used + 2))
+
+
+@inline
+def _row(q: np.ndarray, state: int) -> tuple[float, float]:
+    """One state's Q values. A tuple's length is known to the compiler, which then unrolls the policy."""
+    return q[np.uint64(state), ADVANCE], q[np.uint64(state), ENTER]
+
+
+@inline
+def _act(rule: Rule, guide: np.ndarray, state: int, draw: float) -> int:
+    if rule.softmax:
+        return softmax_action(_row(guide, state), draw)
+    return epsilon_greedy(_row(guide, state), rule.epsilon, draw)
+
+
+@inline
+def _learn(rule: Rule, q: np.ndarray, state: int, action: int, reward: float, following: int) -> None:
+    target = reward + rule.discount * greedy_value(_row(q, following))
+    td_update(q[np.uint64(state)], action, target, rule.rate)
+
+
+@inline
+def _replay(q: np.ndarray, state: int, action: int, reward: float, discount: float) -> None:
+    """Go straight to the Q that endless replay converges to, after a step inside an absorbing state.
+
+    Only a transition not seen before changes anything, and then only along the path that led to it.
+    """
+    if q[state, action] == 0:
+        td_update(q[state], action, reward / (1 - discount), 1.0)
+        while state > 0:
+            fork = (state - 1) // 2 * 2
+            td_update(q[fork], state % 2, discount * greedy_value(_row(q, state)), 1.0)
+            state = fork
+
+
+@inline
+def _walk(rule: Rule, arm: Arm, draws: Draws) -> tuple[int, int, Draws]:
+    """Go from the start to an absorbing state. Returns the last fork and the action taken there."""
+    fork = 0
+    while True:
+        action, draws = _act(rule, arm.guide, fork, draws.now), _next(draws)
+        if action == ENTER:
+            return fork, ENTER, draws
+        if fork + 3 == len(arm.rewards):
+            return fork, ADVANCE, draws
+        if rule.update == PER_STEP:
+            _learn(rule, arm.q, fork, ADVANCE, 0.0, fork + 2)
+        fork += 2
+
+
+@inline
+def _absorb(rule: Rule, arm: Arm, fork: int, action: int, draw: float) -> None:
+    """Leave the last fork, take one step inside the absorbing state, and learn from both steps."""
+    state = fork + 2 - action
+    last_action, reward = _act(rule, arm.guide, state, draw), arm.rewards[np.uint64(state)]
+    if rule.update == PER_STEP:
+        _learn(rule, arm.q, fork, action, 0.0, state)
+        _learn(rule, arm.q, state, last_action, reward, state)
+    elif rule.update == LOCAL:
+        _learn(rule, arm.q, state, last_action, reward, state)
+        _learn(rule, arm.q, fork, action, 0.0, state)
+    else:
+        _replay(arm.q, state, last_action, reward, rule.discount)
+
+
+@body
+def _episodes(rule: Rule, arm: Arm, key: Key, used: int, count: int) -> tuple[int, int]:
+    """Run up to `count` episodes. Returns the first at the goal, or 0, and the draws used by then."""
+    draws, first_goal = Draws(key, used, uniform(key, used), uniform(key, used + 1)), 0
+    for episode in range(1, count + 1):
+        fork, action, draws = _walk(rule, arm, draws)
+        if action == ADVANCE and first_goal == 0:
+            first_goal = episode
+            if rule.stops_at_goal:
+                break
+        if not (rule.skips_known_traps and _row(arm.q, fork)[ENTER] > 0):
+            _absorb(rule, arm, fork, action, draws.now)
+        draws = _next(draws)
+    return first_goal, draws.used
+
+
+@inline
+def _reset(i: int, setup: Setup, runs: Runs, seed: int) -> None:
+    key = stream(seed, _NOISE)
+    runs.first_goal[i] = runs.draws[i] = 0
+    for state in range(len(setup.true_rewards)):
+        noise = 1 - uniform(key, state) if setup.noisy and state % 2 == 1 else 0.0
+        runs.rewards[i, state] = setup.true_rewards[state] + noise
+        runs.q[i, state, ADVANCE] = runs.q[i, state, ENTER] = 0.0
+        if setup.follows == LEARNING_SENDER:
+            runs.sender_q[i, state, ADVANCE] = runs.sender_q[i, state, ENTER] = 0.0
+
+
+@inline
+def run_seed(i: int, setup: Setup, runs: Runs, span: Span) -> None:
+    """Take the seed in row i through a span of episodes."""
+    seed = span.first_seed + i
+    if span.start == -setup.sender_episodes:
+        _reset(i, setup, runs, seed)
+    if setup.rule.stops_at_goal and runs.first_goal[i] > 0:
+        return
+    key, guide, start = stream(seed, _ACTIONS), setup.optimal_sender, max(span.start, 0)
+    if setup.follows == OWN_Q:
+        guide = runs.q[i]
+    elif setup.follows == LEARNING_SENDER:
+        guide, count = runs.sender_q[i], min(span.stop, 0) - span.start
+        sender = Arm(guide, guide, setup.sender_rewards)
+        _, runs.draws[i] = _episodes(setup.sender_rule, sender, key, runs.draws[i], count)
+    receiver = Arm(runs.q[i], guide, runs.rewards[i])
+    first_goal, runs.draws[i] = _episodes(setup.rule, receiver, key, runs.draws[i], span.stop - start)
+    if first_goal > 0 and runs.first_goal[i] == 0:
+        runs.first_goal[i] = start + first_goal
+
+
+@kernel
+def run_seeds(count: int, setup: Setup, runs: Runs, span: Span) -> None:
+    for i in range(count):
+        run_seed(i, setup, runs, span)
+
+
+@body
+def fill_optimal(q: np.ndarray, rewards: np.ndarray, discount: float) -> None:
+    """Q*, by backward induction."""
+    goal = len(rewards) - 1
+    for state in range(goal, -1, -1):
+        if state == goal or state % 2 == 1:
+            q[state, ADVANCE] = q[state, ENTER] = rewards[state] / (1 - discount)
+        else:
+            q[state, ADVANCE] = discount * greedy_value(_row(q, state + 2))
+            q[state, ENTER] = discount * greedy_value(_row(q, state + 1))
+
+
+class Errors(NamedTuple):
+    """Each seed's largest gap between Q and Q*, at every checkpoint, with scratch space for Q*."""
+
+    observed: np.ndarray
+    true: np.ndarray
+    optimal: np.ndarray
+
+
+@body
+def _q_error(q: np.ndarray, rewards: np.ndarray, discount: float, optimal: np.ndarray) -> float:
+    fill_optimal(optimal, rewards, discount)
+    error = 0.0
+    for state in range(len(rewards)):
+        for action in range(2):
+            error = max(error, abs(q[state, action] - optimal[state, action]))
+    return error
+
+
+@body
+def measure_seed(i: int, setup: Setup, runs: Runs, errors: Errors, checkpoint: int) -> None:
+    q, discount, scratch = runs.q[i], setup.rule.discount, errors.optimal[i]
+    errors.observed[i, checkpoint] = _q_error(q, runs.rewards[i], discount, scratch)
+    errors.true[i, checkpoint] = _q_error(q, setup.true_rewards, discount, scratch)
+
+
+@kernel
+def measure_seeds(count: int, setup: Setup, runs: Runs, errors: Errors, checkpoint: int) -> None:
+    for i in range(count):
+        measure_seed(i, setup, runs, errors, checkpoint)
