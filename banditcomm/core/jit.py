@@ -15,6 +15,7 @@ import platformdirs
 from numba.core import event
 from numba.extending import register_jitable
 
+from banditcomm.core.linking import LinkOnly
 from banditcomm.core.sources import fingerprint
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -22,17 +23,17 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Without `nnan` and `ninf`, tests for NaN and infinity keep working. Without `reassoc` and `arcp`, a
 # vectorised loop and its scalar remainder round alike, so a seed's result ignores its place in a block.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "nsz"}}
-_NO_WRAPPERS = {"no_cfunc_wrapper": True}
+_BODY_OPTIONS = OPTIONS | {"_nrt": False, "no_cfunc_wrapper": True, "pipeline_class": LinkOnly}
 
 
 def body(function: F) -> F:
     """Make `function` callable from kernels. Arrays cross its boundary without reference counting."""
-    return cast(F, register_jitable(_nrt=False, **_NO_WRAPPERS, **OPTIONS)(function))
+    return cast(F, register_jitable(**_BODY_OPTIONS)(function))
 
 
 def inline(function: F) -> F:
     """A `body` that is always inlined, for the small functions of a hot loop."""
-    return cast(F, register_jitable(_nrt=False, forceinline=True, **_NO_WRAPPERS, **OPTIONS)(function))
+    return cast(F, register_jitable(forceinline=True, **_BODY_OPTIONS)(function))
 
 
 def kernel(function: F) -> F:
@@ -41,7 +42,7 @@ def kernel(function: F) -> F:
     Numba's own cache ignores edits to callees in other files. Ours lives in a folder named by all the
     code that the kernel can reach, and is skipped if that folder cannot be used.
     """
-    compiled = numba.njit(nogil=True, **_NO_WRAPPERS, **OPTIONS)
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)
     users = numba.config.CACHE_DIR
     checked = "-checked" if numba.config.BOUNDSCHECK else ""
     folder = Path(
