@@ -11,7 +11,7 @@ from banditcomm.logs.sheet import Sheet
 
 _MISSING = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat")
 _TRUTH = dict.fromkeys(("false", "no", "n", "f"), 0.0) | dict.fromkeys(("true", "yes", "y", "t"), 1.0)
-_MANY = 500_000  # with more distinct values than this, a dictionary costs more than it saves
+_MANY = 150_000  # if twice as many rows have this many values, a dictionary costs more than it saves
 MAX_NUMBER = 1e30
 _TRIMMED = "trim(raw, ' ' || chr(9) || chr(10) || chr(13) || chr(0) || chr(160))"
 _LOOKS_NUMERIC = r"[-+$€£₹]?\p{Nd}[\p{Nd}.,''\s\p{Zs}]*([eE][-+]?\d+)?[%€]?"
@@ -22,8 +22,10 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
 
 
-def meaning(text: str) -> float | str:
+def meaning(text: str, numeric: bool) -> float | str:
     """What a label in a setting stands for, comparable with the `keys` of a column's labels."""
+    if not numeric:
+        return fold(text)
     try:
         return float(fold(text))
     except ValueError:
@@ -42,7 +44,8 @@ class Column:
     def __init__(self, sheet: Sheet, role: str, dictionary: bool = True) -> None:
         self.sheet, self.role, self.table = sheet, role, f"{role}_values"
         rows = f'(SELECT "{role}" AS raw FROM cells WHERE rowid >= {sheet.above})'
-        if dictionary or sheet.rows(f"SELECT approx_count_distinct(raw) FROM {rows}")[0][0] < _MANY:
+        variety = f"SELECT approx_count_distinct(raw) FROM (FROM {rows} LIMIT {2 * _MANY})"
+        if dictionary or sheet.rows(variety)[0][0] < _MANY:
             rows = f"(SELECT coalesce(raw, '') AS raw FROM {rows})"
             sheet.rows(
                 f"CREATE TABLE {self.table} AS SELECT raw, {_TRIMMED} AS text, count(*) AS uses FROM {rows} "
@@ -50,9 +53,8 @@ class Column:
             )
             self.codes = self._fetch(f"enum_code(raw::{role}_code)", rows)
         else:
-            sheet.rows(
-                f"CREATE TABLE {self.table} AS SELECT coalesce({_TRIMMED}, '') AS text, 1 AS uses FROM {rows}"
-            )
+            text = f"if(isfinite(TRY_CAST(raw AS DOUBLE)), raw, coalesce({_TRIMMED}, ''))"  # trim is slow
+            sheet.rows(f"CREATE TABLE {self.table} AS SELECT {text} AS text, 1 AS uses FROM {rows}")
             self.codes = np.arange(sheet.rows(f"SELECT count(*) FROM {self.table}")[0][0])
 
     def _fetch(self, expression: str, source: str, **parameters: Any) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from banditcomm.logs.history import Steps
-from banditcomm.logs.shrinkage import Design, Population, estimate, fit, pooled
+from banditcomm.logs.shrinkage import Design, estimate, fit, pooled
 
 _SHARE = 0.2
 _ENOUGH_IDS = 10  # for a normal interval over ids
@@ -29,11 +29,11 @@ class HeldOut(NamedTuple):
         return text + f" ({verdict}: gain {self.gain_low:.4f} to {self.gain_high:.4f}, 95% interval)."
 
 
-def hold_out(steps: Steps, design: Design) -> tuple[HeldOut | None, Population | None]:
-    """The test, and the population fitted for it. There is neither if all the steps are simultaneous."""
+def hold_out(steps: Steps, design: Design) -> HeldOut | None:
+    """Fit on the earlier steps and score the latest fifth. None if all the steps are simultaneous."""
     late = steps.time >= max(np.quantile(steps.time, 1 - _SHARE, method="higher"), steps.time.min() + 1)
     if not late.any():
-        return None, None
+        return None
     earlier, later = steps.counts(~late), steps.counts(late)
     population = fit(earlier, design)
     model, baseline = (
@@ -46,4 +46,4 @@ def hold_out(steps: Steps, design: Design) -> tuple[HeldOut | None, Population |
         1.96 * float(np.linalg.norm(baseline - model - gain * sizes)) / total * (ids / max(ids - 1, 1)) ** 0.5
     )
     low, high = (gain - margin, gain + margin) if ids >= _ENOUGH_IDS else (None, None)
-    return HeldOut(total, float(model.sum() / total), float(baseline.sum() / total), low, high), population
+    return HeldOut(total, float(model.sum() / total), float(baseline.sum() / total), low, high)

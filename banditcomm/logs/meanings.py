@@ -30,7 +30,7 @@ def check_amounts(name: str, amounts: Amounts | None, low: float) -> dict[str, f
         else enumerate(checks.array(name, amounts, 1).tolist())
     )
     checked = {str(label): checks.number(name, amount, low, MAX_NUMBER) for label, amount in pairs}
-    if len(set(map(meaning, checked))) != len(amounts) or not checked:
+    if len(checked) != len(amounts) or not checked:
         raise InputError(name, f"must name each label once, got {reprlib.repr(amounts)}")
     return checked
 
@@ -39,8 +39,11 @@ def _look_up(
     name: str, amounts: dict[str, float], rows: Rows, labels: Labels, used: np.ndarray
 ) -> np.ndarray:
     """The amount of each used label, however the setting spells it."""
-    given = {meaning(label): amount for label, amount in amounts.items()}
-    found = np.array([given.get(meaning(str(labels.keys[j])), np.nan) for j in used])
+    numeric = not isinstance(labels.keys[0], str)
+    given = {meaning(label, numeric): amount for label, amount in amounts.items()}
+    if len(given) < len(amounts):
+        raise InputError(name, f"names one label twice in {_listed(list(amounts))}")
+    found = np.array([given.get(labels.keys[j], np.nan) for j in used])
     for j in used[np.isnan(found)]:
         raise InputError(
             name, f"gives no number for {labels.names[j]!r}, first at {rows.where(labels.codes == j)}"

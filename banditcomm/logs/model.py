@@ -30,8 +30,8 @@ def learn(
     )
     counts = steps.counts()
     some = shrinkage.sample(np.flatnonzero(counts.any(axis=(1, 2, 3))))
-    test, guess = hold_out(steps.of(some), design.take(some))
-    transitions = shrinkage.estimate(shrinkage.fit(counts[some], design.take(some), guess), counts, design)
+    test = hold_out(steps.of(some), design.take(some))
+    transitions = shrinkage.estimate(shrinkage.fit(counts[some], design.take(some)), counts, design)
     if rows.rewards is None:
         rewards = np.zeros(counts.shape[:3]) + states.amounts[:, None]
     else:

@@ -72,9 +72,8 @@ def _cells(column: np.ndarray) -> list[Any]:
         return np.where(column, "yes", "no").tolist()
     if column.dtype != object:
         return column.tolist()
-    return [
-        "'" + cell if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in column.tolist()
-    ]
+    risky = {cell for cell in set(column) if isinstance(cell, str) and _FORMULA.match(cell)}
+    return ["'" + cell if cell in risky else cell for cell in column] if risky else column.tolist()
 
 
 def check_target(name: str, path: Any) -> Path:

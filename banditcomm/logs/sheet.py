@@ -31,6 +31,14 @@ def _key(name: Any) -> str:
     return " ".join(str(name or "").split()).casefold()
 
 
+def _row_pattern(separator: str, width: int, time: int) -> str:
+    """A regular expression for a line break and then a row of the log, with a digit early in its time."""
+    mark = re.escape(separator)
+    inside = rf"[^\r\n{mark}]"
+    cells = [rf"{inside}{{0,10}}\d{inside}*" if j == time else f"{inside}*" for j in range(width)]
+    return r"[\r\n]" + mark.join(cells[: max(time + 1, min(width - 1, 50))])
+
+
 class Sheet:
     """The table `cells`, with a text column for each role, such as `id` or `features0`."""
 
@@ -68,6 +76,8 @@ class Sheet:
             if found:
                 places[role], self.headings[role] = found[0], str(header[found[0]]).strip()
             elif role not in self._optional:
+                if sum(map(bool, header)) == 1:
+                    raise self.error("does not split into columns. Check its separators, quotes and encoding")
                 present = ", ".join(reprlib.repr(heading) for heading in header[:30] if heading)
                 raise InputError(argument, f"{self.name} has no column {name!r}; its columns are {present}")
         return places
@@ -92,19 +102,20 @@ class Sheet:
         cells = [f"c{j}" for j in range(found + 1)]
         source |= {"separator": separator, "columns": dict.fromkeys(cells, "VARCHAR")}
         header = self._find_header(self.rows(f"FROM {_CSV} LIMIT {_HEADER_ROWS}", **source))
-        columns = ", ".join(f'c{j} AS "{role}"' for role, j in self._locate(header).items())
+        places = self._locate(header)
+        columns = ", ".join(f'c{j} AS "{role}"' for role, j in places.items())
         # A cell beyond the header betrays a stray separator, and a cell that holds a whole row an open quote.
         width = max(j for j, heading in enumerate(header) if heading) + 1
-        spilled = f"trim(concat({', '.join(cells[width:])})) <> ''"
-        whole_row = rf"[\r\n]([^\r\n]*{re.escape(separator)}){{{min(width - 1, 50)}}}"
-        swallowed = f"regexp_matches(concat({', '.join(cells)}), $whole_row)"
-        create = f"CREATE TABLE cells AS SELECT {columns}, {spilled} AS spilled, {{}} AS open FROM {_CSV}"
+        spilled = f"trim(concat({', '.join(cells[width:])})) <> '' AS spilled"
+        swallowed = f"regexp_matches(concat({', '.join(cells)}), $whole_row) AS open"
+        whole_row = _row_pattern(separator, width, places["time"])
+        create = f"CREATE TABLE cells AS SELECT {columns}, {spilled}, {swallowed} FROM {_CSV}"
         try:
-            self.rows(create.format("false"), **source | {"parallel": True})
+            self.rows(create, whole_row=whole_row, **source | {"parallel": True})
         except Exception as error:  # DuckDB reads line breaks inside cells on one thread only
             if "parallel" not in str(error).partition("Possible")[0].lower():
                 raise
-            self.rows(create.format(swallowed), whole_row=whole_row, **source)
+            self.rows(create, whole_row=whole_row, **source)
         self._refuse("open", "has a quote that is not closed, so that later rows fall inside one cell")
         self._refuse(
             "spilled", f"has more cells than the header's {width}; quote any that holds {separator!r}"
@@ -128,7 +139,8 @@ def _reason(error: Exception) -> str:
     text = str(error)
     if "not utf-8 encoded" in text.lower() or "invalid unicode" in text.lower():
         return "it is not UTF-8 text. Save it as CSV UTF-8, or set the encoding to latin-1 or utf-16"
-    return " ".join(line[:200] for line in text.partition("Possible")[0].splitlines()[:3])
+    first, *others = text.partition("Possible")[0].strip().splitlines()
+    return ". ".join(line[:200] for line in [first, *others[-1:]])
 
 
 @contextmanager

@@ -128,13 +128,13 @@ def _trust(counts: np.ndarray, chances: np.ndarray) -> float:
     """The pseudo-counts with the best leave-one-out likelihood. Finite if tilts miss how arms differ."""
     seen = counts > 0
     total = np.broadcast_to(counts.sum(axis=-1, keepdims=True), counts.shape)[seen]
-    own, chance, options = counts[seen], chances[seen], 2.0 ** np.arange(20, -1, -1)
+    own, chance, options = counts[seen], chances[seen], 2.0 ** np.r_[20, 10:0:-1]
     return options[np.argmax([own @ np.log((own - 1 + k * chance) / (total - 1 + k)) for k in options])]
 
 
-def fit(counts: np.ndarray, design: Design, guess: Population | None = None) -> Population:
-    """The population behind the counts (N, S, A, S), starting from `guess` if there is one."""
-    population, states = guess or _first_guess(counts, design), counts.shape[1]
+def fit(counts: np.ndarray, design: Design) -> Population:
+    """The population behind the counts (N, S, A, S)."""
+    population, states = _first_guess(counts, design), counts.shape[1]
     observed = _smoothed(counts.sum(axis=0)).reshape(-1, states)
     cells = counts.reshape(len(counts), -1, states)
     beliefs, seen = _start(population, design), cells.sum(axis=2)

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from scipy.linalg import block_diag
 from scipy.optimize import linprog
 
+from banditcomm import InputError
 from banditcomm.planning.lagrangian import best_price, priced_q, upper_bound
+from banditcomm.planning.policy import lagrangian_policy
 
 quick = settings(derandomize=True, deadline=None, max_examples=30)
 seeds = st.integers(0, 10**6)
@@ -106,3 +108,37 @@ def test_upper_bound_is_the_least_in_any_units(seed, scale):
     )
     bound = upper_bound(transitions, rewards * scale, costs * 4, budget * 4, start, horizon) / scale
     assert -1e-8 <= bound / -primal.fun - 1 <= 1e-4
+
+
+@quick
+@given(seeds, st.sampled_from([0, 0.5, 2.5, 1e300]))
+def test_the_policy_is_the_best_affordable_choice_at_the_best_price(seed, budget):
+    transitions, rewards, costs, _ = instance(seed, arms=4)
+    states, arms = np.array([0, 1, 2, 0]), np.arange(4)
+    price = best_price(transitions, rewards, costs, min(budget, 100), np.eye(3)[states], 0.9).price
+    q = value_iteration(transitions, rewards, costs, price, 0.9)[arms, states] + price * costs
+    joint = np.array(list(itertools.product(range(3), repeat=4)))
+    actions = lagrangian_policy(transitions, rewards, costs, budget, states, 0.9)
+    assert costs[actions].sum() <= budget
+    assert q[arms, actions].sum() == pytest.approx(
+        q[arms, joint[costs[joint].sum(axis=1) <= budget]].sum(1).max()
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("transitions", [[], None, np.ones((3, 3, 3, 3))]),
+        ("rewards", [[], np.ones((3, 2)), np.full((3, 3), np.nan)]),
+        ("costs", [[], [0, 1], [0, -1, 2], [0, 1, np.nan], [0, 1, 1e300], "x"]),
+        ("budget", [-1, 0, np.nan, np.inf, "2", None]),
+        ("states", [[], [0, 1], [0, 1, 3], [0, -1, 2], [0, 0.5, 1], [0, np.nan, 1], "x"]),
+        ("discount", [1, -1, np.nan, None]),
+    ],
+)
+def test_bad_input_to_the_policy_is_named(name, values):
+    transitions, rewards, _, _ = instance(0)
+    good = {"costs": [0.1, 1, 2], "budget": 2, "states": [0, 1, 2], "discount": 0.9}
+    for value in values:
+        with pytest.raises(InputError, match=f"^{name}: "):
+            lagrangian_policy(**{"transitions": transitions, "rewards": rewards} | good | {name: value})
