@@ -102,6 +102,11 @@ class OnDisk(Mapping[str, np.ndarray]):
         shape = (self._count, *self.shape(name)[2:])
         return self._gather(name, shape, lambda array: array[:, checkpoint], "C")
 
+    def row(self, name: str, index: int) -> np.ndarray:
+        seed = self.pieces[0][1].start + index
+        archive = next(archive for archive, seeds in self.pieces if seed in seeds)
+        return archive.view(f"seed/{name}")[seed - archive.seeds.start].copy()
+
     def slabs(self, name: str) -> Iterator[np.ndarray]:
         """The array, as a matrix in Fortran order, a few columns at a time."""
         width = math.prod(self.shape(name)[1:])

@@ -21,7 +21,6 @@ class Threads:
     """Runs blocks on `workers` threads. Making one checks that the run fits, and `start` does the rest."""
 
     device = "cpu"
-    least = 1  # seeds in a block
     worker_bytes = 0  # the memory of an idle worker
 
     def __init__(self, job: Job, request: Request) -> None:
@@ -29,6 +28,7 @@ class Threads:
         self.workers = min(request.threads or numba.config.NUMBA_NUM_THREADS, len(request.seeds))
         budget = BLOCK_BYTES * 8 // min(max(self.workers, 8), 64)
         self.most = max(1, min(budget // max(1, job.output_bytes()), len(request.seeds)))
+        self.grain = min(getattr(job, "grain", 1), -(-len(request.seeds) // self.workers))
         self.fit(self._spare_memory())
 
     def _spare_memory(self) -> int:
@@ -100,7 +100,7 @@ class Cuda(Threads):
         limits.require("settings", "one running seed", each, room, "Make the problem smaller", "GPU memory")
         staged = free // (2 * each + BLOCK_COPIES * output)  # a block's arrays start on the host
         self.workers, self.most = 1, max(1, min(room // each, staged, 2**27 // output, 2**20))
-        self.least = min(self.most, 2**14)  # fewer threads than a GPU has take no less time
+        self.grain = min(self.most, 2**14)  # fewer threads than a GPU has take no less time
 
     def warm_up(self) -> None:
         print("Compiling CUDA kernels.", file=sys.stderr, flush=True)

@@ -59,14 +59,15 @@ def run_block(job: Job, machine: Machine, seeds: range, step: int) -> Block:
 
 
 class Schedule:
-    """Cuts the missing seeds into blocks of `least` to `most` seeds, by the time that earlier ones took.
+    """Cuts the missing seeds into blocks, by the time that earlier ones took.
 
-    Blocks start at one seed, lengthen as the run goes on, so that a night's run leaves thousands of files
-    and not millions, and shorten at the end, so that the workers finish together.
+    Blocks and their steps are multiples of `grain` seeds, up to `most`. They start at one grain, lengthen as
+    the run goes on, so that a night's run leaves thousands of files and not millions, and shorten at the
+    end, so that the workers finish together.
     """
 
-    def __init__(self, missing: Iterable[range], least: int, most: int) -> None:
-        self._missing, self._least, self._most = deque(missing), least, most
+    def __init__(self, missing: Iterable[range], grain: int, most: int) -> None:
+        self._missing, self._grain, self._most = deque(missing), min(grain, most), most
         self.remaining = sum(map(len, self._missing))
         self._largest, self._seeds, self._seconds = 0, 0.0, 1e-9
 
@@ -81,10 +82,11 @@ class Schedule:
         size = min(rate * min(max(AT_RISK * elapsed, STEP_SECONDS), MOST_SECONDS), GROWTH * self._largest)
         if workers > 1:
             size = min(size, max(self.remaining / (2 * workers), rate * LEAST_SECONDS))
-        count = min(max(int(size), self._least), self._most)
+        grains = max(1, int(min(size, self._most) / self._grain))
+        count = grains * self._grain
         gap = self._missing.popleft()
         if len(gap) > count:
             self._missing.appendleft(gap[count:])
         self.remaining -= len(gap[:count])
-        steps = max(1, round(count / max(rate * STEP_SECONDS, self._least)))
-        return gap[:count], -(-count // steps)
+        steps = max(1, round(count / max(rate * STEP_SECONDS, self._grain)))
+        return gap[:count], -(-grains // steps) * self._grain

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
+from importlib.machinery import ModuleSpec
 from typing import Any
 
 from banditcomm.core import checks
@@ -31,11 +32,26 @@ def _distributed() -> Any:
 
 
 @contextmanager
+def _script_hidden() -> Iterator[None]:
+    """Keep new processes from running the user's script again, so that it needs no `__main__` guard.
+
+    multiprocessing skips a main module whose spec is named so. Dask sends the script's functions by value.
+    """
+    main = sys.modules["__main__"]
+    spec, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
+    try:
+        yield
+    finally:
+        main.__spec__ = spec
+
+
+@contextmanager
 def local_client(workers: int) -> Iterator[Any]:
     """A client of a new cluster of single-threaded processes, on loopback only and with no dashboard."""
     distributed = _distributed()
-    try:
-        cluster = distributed.LocalCluster(
+    with (
+        _script_hidden(),
+        distributed.LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
             memory_limit=0,  # the runner has checked the memory, and tasks have nothing to spill
@@ -44,11 +60,9 @@ def local_client(workers: int) -> Iterator[Any]:
             # Even without a dashboard, the scheduler serves its health page, by default on every interface.
             scheduler_kwargs={"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},
             silence_logs=logging.CRITICAL,
-        )
-    except RuntimeError as error:
-        advice = 'Workers import the calling script, so it needs the guard `if __name__ == "__main__":`'
-        raise InputError("backend", f"the local Dask cluster did not start ({error}). {advice}") from None
-    with cluster, distributed.Client(cluster, set_as_default=False) as client:
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
         client.run(_ignore_interrupts)
         yield client
 

@@ -43,7 +43,11 @@ class Machine:
 
 
 class Job(Protocol):
-    """A validated, picklable simulation. A seed's output depends on the settings and that seed alone."""
+    """A validated, picklable simulation. A seed's output depends on the settings and that seed alone.
+
+    A job that runs several seeds together for the price of fewer may say how many in an attribute `grain`.
+    The CPU then hands it multiples of that.
+    """
 
     def settings(self) -> dict[str, Any]:
         """Everything that decides the numbers, as JSON values. Arrays and functions appear as digests."""

@@ -70,6 +70,16 @@ class Result:
             return self.per_seed.column(name, checkpoint)
         return self.per_seed[name][:, checkpoint]
 
+    def row(self, name: str, seed: int) -> np.ndarray:
+        """One `seed`'s part of the array `name`. No more is read from disk."""
+        name = checks.choice("name", name, self.per_seed)
+        index = checks.integer("seed", seed, self.seeds[0], self.seeds[-1]) - self.seeds[0]
+        return (
+            self.per_seed.row(name, index)
+            if isinstance(self.per_seed, OnDisk)
+            else self.per_seed[name][index]
+        )
+
     def curve(self, name: str, statistic: str = "mean") -> list[Estimate]:
         """The `statistic` ("mean" or "iqm") of `name` over seeds, with its 95% interval, per checkpoint."""
         return [estimate(self.column(name, k), statistic) for k in range(self._checkpoints(name))]

@@ -52,7 +52,7 @@ def run(job: Job, result_type: type[R], **options: Unpack[RunOptions]) -> R:
         if isinstance(store, Folder):
             _refuse_other_kernels(store, backend)
             store.begin()
-        schedule = Schedule(store.missing(), backend.least, backend.most)
+        schedule = Schedule(store.missing(), backend.grain, backend.most)
         with _progress(request.progress, len(request.seeds), schedule.remaining) as advance:
             started = time.perf_counter()
             _compute(schedule, backend, store, advance)

@@ -12,9 +12,9 @@ from banditcomm.core.job import Machine
 from tests.runner.toys import SlowJob
 
 
-def play(missing, cost, workers, least=1, most=10**9, overhead=1e-4):
+def play(missing, cost, workers, grain=1, most=10**9, overhead=1e-4):
     """Returns the blocks with their steps, and the time at which the last one ends."""
-    schedule, now, taken, queued, active = Schedule(missing, least, most), 0.0, [], [], []
+    schedule, now, taken, queued, active = Schedule(missing, grain, most), 0.0, [], [], []
     while schedule.remaining or queued or active:
         while schedule.remaining and len(queued) + len(active) < 2 * workers:
             taken.append(schedule.take(workers, now))
@@ -51,6 +51,12 @@ def test_every_missing_seed_is_taken_once(lengths, cost, workers, most):
     taken, _ = play(missing, cost, workers, min(3, most), most, overhead=0)
     assert [seed for block, _ in taken for seed in block] == [seed for gap in missing for seed in gap]
     assert all(1 <= len(block) <= most and step >= 1 for block, step in taken)
+
+
+def test_blocks_and_steps_are_whole_grains():
+    taken, _ = play([range(10_003)], 0.01, 2, grain=8)
+    assert {(len(block) % 8, step % 8) for block, step in taken[:-1]} == {(0, 0)}
+    assert len(taken[0][0]) == 8
 
 
 def test_a_stopped_block_returns_the_steps_that_it_finished():

@@ -3,6 +3,8 @@
 import os
 import signal
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -11,7 +13,7 @@ import pytest
 from banditcomm import InputError, sweep
 from banditcomm.core import cluster
 from tests.cuda_tools import assert_same
-from tests.runner.processes import PATIENCE, background, contents, logged, saved, until
+from tests.runner.processes import PATIENCE, ROOT, background, contents, logged, saved, until
 from tests.runner.toys import assert_expected, slow, walk
 
 distributed = pytest.importorskip("distributed", reason="needs the `dask` extra")
@@ -73,6 +75,24 @@ def test_ctrl_c_on_a_cluster_of_its_own_saves_seeds_and_ends_the_workers(tmp_pat
     assert f"{len(saved(out))} of 100,000 seeds are saved" in message
     assert saved(out) <= set(logged(log))
     assert_expected(slow(seeds=200, out=out), range(200))
+
+
+SCRIPT = """
+from banditcomm.core.runner import run
+from tests.runner.toys import SlowJob, ToyResult
+
+class Mine(SlowJob):
+    pass
+
+print(run(Mine(), ToyResult, seeds=3, backend="dask", threads=1)["seed"], __spec__)
+"""
+
+
+def test_a_script_needs_no_main_guard_and_its_own_classes_travel(tmp_path):
+    (script := tmp_path / "script.py").write_text(SCRIPT)
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run([sys.executable, script], env=environment, capture_output=True, timeout=PATIENCE)
+    assert (done.stdout, done.stderr) == (b"[0 1 2] None\n", b"")
 
 
 def test_a_lost_scheduler_gives_one_error_and_a_closed_client_another(tmp_path):

@@ -1,3 +1,4 @@
+import itertools
 import json
 import pickle
 import shutil
@@ -70,6 +71,8 @@ def test_a_result_on_disk_reads_like_one_in_memory(tmp_path, on_disk):
     assert_expected(result, range(9, 79))
     assert_expected(pickle.loads(pickle.dumps(result)), range(9, 79))
     np.testing.assert_array_equal(result.column("cube", -1), expected(result.seeds)["cube"][:, -1])
+    for each, seed in itertools.product([result, want], [9, 40, 78]):
+        np.testing.assert_array_equal(each.row("cube", seed), expected(range(seed, seed + 1))["cube"][0])
     assert result.curve("path", "iqm") == want.curve("path", "iqm")
     assert repr(result) == repr(want)
 
@@ -166,6 +169,8 @@ def test_bad_arguments_are_named(path):
     for checkpoint in 2, -3, 0.5, np.nan, "", None, 10**30:
         with pytest.raises(InputError, match="^checkpoint"):
             result.column("path", checkpoint)
+        with pytest.raises(InputError, match="^seed"):
+            result.row("path", 3 if checkpoint == 2 else checkpoint)
     for name in "", None, 0, "seed", []:
         with pytest.raises(InputError, match="^name"):
             result.curve(name)
