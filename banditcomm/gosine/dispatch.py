@@ -1,0 +1,24 @@
+"""`functools.singledispatch` that also works inside CPU and CUDA kernels, at compile time."""
+
+from collections.abc import Callable
+from functools import singledispatch
+from typing import Any
+
+from numba.extending import overload
+
+from banditcomm.core.jit import OPTIONS
+
+
+def by_index(default: Callable[..., Any]) -> Any:
+    """Choose an implementation by the NamedTuple class of the first argument, and inline it.
+
+    A kernel then holds the code of one index only, and a user's index needs no change here.
+    """
+    function: Any = singledispatch(default)
+    options = {"_nrt": False, "forceinline": True, "no_cfunc_wrapper": True, **OPTIONS}
+
+    @overload(function, jit_options=options, strict=False)
+    def choose(*arguments: Any) -> Any:
+        return function.dispatch(arguments[0].instance_class)
+
+    return function

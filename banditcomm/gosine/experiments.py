@@ -1,0 +1,154 @@
+"""The slides' experiments, and the comparison of GosInE with its successors."""
+
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from banditcomm.core import files, style
+from banditcomm.core.options import RunOptions, check_options
+from banditcomm.core.rng import generator
+from banditcomm.core.stats import estimate, ratio
+from banditcomm.core.tables import Table
+from banditcomm.gosine.api import gossip
+from banditcomm.gosine.results import GossipResult
+
+Methods = dict[str, dict[str, Any]]
+
+SEQUENTIAL, BATCHED = "Full interaction, sequential", "Full interaction, batched"
+BASELINES: Methods = {
+    "No communication": {"algorithm": "no_comm"},
+    SEQUENTIAL: {"algorithm": "full"},
+    BATCHED: {"algorithm": "full_batched"},
+}
+GRAPHS: Methods = {"GosInE, complete": {}, "GosInE, ring": {"graph": "ring"}}
+BUDGETS: Methods = {"GosInE, t^(1/3)": {}, "GosInE, ln^2 t": {"budget": "ln^2 t"}}
+SLIDES = {"networks": (GRAPHS, [(25, 75), (15, 50)]), "budgets": (BUDGETS, [(20, 70), (5, 50)])}
+
+SUCCESSORS: Methods = {
+    "GosInE": {},
+    "KL-UCB": {"index": "klucb"},
+    "KL-UCB, fast elimination": {"index": "klucb", "fast_elimination": True},
+    "Thompson": {"index": "thompson"},
+    "Relay": {"algorithm": "relay"},
+}
+INSTANCES: Methods = {
+    "In order": {"arms": 75},
+    "Shuffled": {"arms": 75, "shuffle": True},
+    "Ring": {"arms": 75, "graph": "ring"},
+    "Close means": {"means": np.linspace(0.55, 0.45, 75)},
+}
+
+
+def reproduce(folder: Path, quick: bool, **options: Unpack[RunOptions]) -> list[Table]:
+    """Draw the figures into `folder`, write their tables to gosine_results.md, and return the tables.
+
+    Args:
+        folder: Where the files go.
+        quick: Use few seeds and short horizons, to try the pipeline.
+        **options: How to run. Each run takes its own subfolder of `out`, and `seeds` replaces every count.
+    """
+    check_options(options)
+    study = _Study(Path(folder), quick, options)
+    tables = [*(_slides(study, name) for name in SLIDES), _spreading(study), _successors(study)]
+    with files.atomic(study.folder / "gosine_results.md") as file:
+        file.write("\n\n".join(table.markdown() for table in tables).encode() + b"\n")
+    return tables
+
+
+class _Study:
+    def __init__(self, folder: Path, quick: bool, options: RunOptions) -> None:
+        self.folder, self.quick, self.options = folder, quick, options
+
+    def run(self, name: str, seeds: int, **settings: Any) -> GossipResult:
+        options: dict[str, Any] = {"seeds": 10 if self.quick else seeds, **self.options}
+        if options.get("out") is not None:
+            options["out"] = Path(options["out"], "gosine-" + "".join(filter(str.isalnum, name.title())))
+        return gossip(**settings, **options)
+
+    def save(self, figure: Any, name: str) -> None:
+        style.save(figure, self.folder / f"gosine_{name}.png")
+
+
+def scripts_means(arms: int) -> np.ndarray:
+    """One draw by the recipe of the authors' scripts, whose own draws were not seeded."""
+    means = np.sort(generator(0, arms).uniform(0, 0.85, arms))[::-1]
+    return np.append([0.95, 0.85], means[2:])
+
+
+def _slides(study: _Study, name: str) -> Table:
+    methods, sizes = SLIDES[name]
+    horizon, rows = 8000 if study.quick else 64_000, []
+    steps = np.unique(np.linspace(1, np.sqrt(horizon), 8 if study.quick else 32) ** 2 + 0.5).astype(int)
+    figure, axes = style.panels(1, len(sizes))
+    for (agents, arms), ax in zip(sizes, axes, strict=True):
+        common = {"agents": agents, "means": scripts_means(arms), "horizon": horizon, "checkpoints": steps}
+        results = {
+            label: study.run(f"{name} {agents} {label}", 100, **common, **settings)
+            for label, settings in (methods | BASELINES).items()
+        }
+        for label, result in results.items():
+            result.plot(ax, label=label)
+            near = [f"{ratio(result.regret, results[full].regret):.2f}" for full in (SEQUENTIAL, BATCHED)]
+            sent = f"{result['messages'].mean() / agents:,.0f}"
+            cells = [f"{estimate(result.regret):,.0f}", *(near if label in methods else ["", ""]), sent]
+            rows.append([f"{agents}, {arms}", label, *cells])
+    study.save(figure, name)
+    header = ["N, K", "Method", "Regret", "Over sequential", "Over batched", "Messages per agent"]
+    note = f"Means and their ratios with 95% intervals, over {len(result.seeds):,} seeds."
+    return Table(f"GosInE's {name} experiments at T = {horizon:,}", header, rows, note)
+
+
+def _spreading(study: _Study) -> Table:
+    means = np.sort(generator(0, 10).random(10))[::-1]
+    steps = np.unique(np.geomspace(1, 10**5, 12 if study.quick else 60).round()).astype(int)
+    common = {"agents": 10, "means": means, "horizon": steps[-1], "checkpoints": steps, "per_agent": True}
+    figure, (left, right) = style.panels(1, 2)
+    results = {
+        graph: study.run(f"spread {graph}", 400, graph=graph, **common) for graph in ("complete", "ring")
+    }
+    rows = []
+    for graph, result in results.items():
+        result.plot_spread(left, label=graph.capitalize())
+        times = [np.minimum(result[name], steps[-1]) for name in ("spread_time", "settle_time")]
+        missed = int(np.isinf(result["settle_time"]).sum())
+        rows.append([graph, *(f"{estimate(time):,.0f}" for time in times), f"{missed:,}"])
+    shares = [results["ring"].column("agent_holds", k).mean(axis=0) for k in range(len(steps))]
+    mesh = right.pcolormesh(steps, np.arange(10), np.transpose(shares), cmap="cividis", vmin=0, vmax=1)
+    figure.colorbar(mesh, label="Share of seeds in which it holds the best arm")
+    style.finish(right, "The best arm spreads round the ring", "Step", "Agent")
+    right.set(xscale="log", xlim=(1, steps[-1]), yticks=range(10))
+    study.save(figure, "spreading")
+    header = ["Graph", "All had held it by step", "All kept it from step", "Seeds not settled"]
+    note = (
+        f"Means with 95% intervals, over {len(result.seeds):,} seeds; a time is capped at {steps[-1]:,}. "
+        f"The two best means are {means[0]:.3f} and {means[1]:.3f}."
+    )
+    return Table("The best arm spreads, N = K = 10", header, rows, note)
+
+
+def _successors(study: _Study) -> Table:
+    horizon, rows = 2000 if study.quick else 10**5, []
+    figure, axes = style.panels(2, 2, height=3.4)
+    for (instance, problem), ax in zip(INSTANCES.items(), axes, strict=True):
+        results = {}
+        for label in ("GosInE", "KL-UCB", "Relay") if study.quick else SUCCESSORS:
+            seeds = 1000 if label in ("KL-UCB", "Relay") and instance != "Close means" else 100
+            settings = {"agents": 25, "horizon": horizon, "checkpoints": 6 if study.quick else 17}
+            results[label] = study.run(
+                f"{instance} {label}", seeds, **settings, **problem, **SUCCESSORS[label]
+            )
+        for label, result in results.items():
+            result.plot(ax, label=label)
+            regret, both = result.regret, min(len(result.seeds), len(results["KL-UCB"].seeds))
+            relative = (
+                "1" if label == "KL-UCB" else f"{ratio(regret[:both], results['KL-UCB'].regret[:both]):.2f}"
+            )
+            cells = [f"{estimate(regret):,.1f}", relative, f"{regret.max():,.0f}", f"{len(regret):,}"]
+            rows.append([instance, label, *cells])
+        ax.set(xscale="log", yscale="log")
+        ax.set_title(f"{instance}: N = 25, K = 75", fontsize=10)
+    study.save(figure, "successors")
+    header = ["Instance", "Method", "Regret", "Over KL-UCB", "Worst seed", "Seeds"]
+    note = "Means and their ratios with 95% intervals. Every method sends the same number of messages."
+    return Table(f"GosInE and its successors at N = 25, K = 75, T = {horizon:,}", header, rows, note)

@@ -1,0 +1,145 @@
+"""The indices. Each is a NamedTuple of settings with up to three functions:
+
+    score(index, mean, scale(index, pulls, slot), level(index, step))
+
+The split lets the engine work out `level` once a step and `scale` once a pull. To skip ahead, a score
+must not fall as the mean or the step rises, nor rise with the pulls.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from banditcomm.core.jit import body, inline
+from banditcomm.gosine.dispatch import by_index
+from banditcomm.gosine.state import Record
+
+UNTRIED = 1e300  # the mean and the score of an arm with no pulls; infinity is kept to report a NaN
+
+
+class Ucb(NamedTuple):
+    """mean + sqrt(alpha ln t / n)"""
+
+    alpha: float
+
+
+class KlUcb(NamedTuple):
+    """The largest q with n kl(mean, q) <= ln(1 + t^alpha ln^2 t)."""
+
+    alpha: float
+
+
+class Relay(NamedTuple):
+    """For a sticky arm, the largest q with n kl(mean, q) <= ln(1 + alpha t / n). For others, the mean."""
+
+    alpha: float
+    sticky: int
+
+
+class Thompson(NamedTuple):
+    """A draw from Beta(1 + successes, 1 + failures). It has no score; see `thompson.py`."""
+
+    unused: float = 0.0  # a GPU cannot take an empty tuple
+
+
+@by_index
+def level(index: Any, step: int) -> float:
+    return float(step)
+
+
+@by_index
+def scale(index: Any, pulls: int, slot: int) -> float:
+    return float(pulls)
+
+
+@by_index
+def score(index: Any, mean: float, scale: float, level: float) -> float:
+    raise NotImplementedError
+
+
+@inline
+def summarise(index: Any, row: Any, slot: int) -> None:
+    """Bring a slot's mean and scale up to date with its pulls and wins."""
+    held = row[slot]
+    held.average = held.wins / held.pulls if held.pulls else UNTRIED
+    held.scale = scale(index, held.pulls, slot) if held.pulls else 0.0
+
+
+@inline
+def note_fault(agent: Record, held: Record, step: int) -> None:
+    """Keep the first place where a user's index was NaN, for the error message."""
+    if not agent.fault:
+        agent.fault, agent.fault_pulls, agent.fault_wins = step, held.pulls, held.wins
+
+
+@level.register(Ucb)
+def _ucb_level(index: Ucb, step: int) -> float:
+    return math.sqrt(index.alpha * math.log(float(step)))
+
+
+@scale.register(Ucb)
+def _ucb_scale(index: Ucb, pulls: int, slot: int) -> float:
+    return 1.0 / math.sqrt(float(pulls))
+
+
+@score.register(Ucb)
+def _ucb_score(index: Ucb, mean: float, scale: float, level: float) -> float:
+    return mean + level * scale
+
+
+@body
+def kl_upper(p: float, room: float) -> float:
+    """The largest q with kl(p, q) <= room, to about 1e-12.
+
+    In y = ln((1 - p) / (1 - q)) the divergence is convex and nearly linear far out, so Halley's method
+    needs one to three steps from the series solution.
+    """
+    if p >= 1.0 or room <= 0.0:
+        return p
+    if p <= 0.0:
+        return 1.0 - math.exp(-room)
+    reach = room / (1.0 - p)
+    y = math.sqrt(2.0 * p * reach) + (2.0 - p) * reach * (1.0 / 3.0)
+    if y < 1e-4 * p:
+        return p + (1.0 - p) * y * (1.0 - 0.5 * y)
+    for _ in range(30):
+        rest = (1.0 - p) * math.exp(-y)
+        q = 1.0 - rest
+        excess = (1.0 - p) * y - p * math.log(q / p) - room
+        square = (q - p) * (q - p)
+        move = excess * q * (q - p) / max(square - 0.5 * excess * p * rest, 0.5 * square)
+        if abs(move) < 1e-4 * min(y, 1.0):
+            break
+        y -= move
+    return q - rest * move * (1.0 + 0.5 * move)
+
+
+@level.register(KlUcb)
+def _klucb_level(index: KlUcb, step: int) -> float:
+    log = math.log(float(step))
+    power = index.alpha * log
+    return power + math.log(log * log + math.exp(-power))
+
+
+@scale.register(KlUcb)
+def _klucb_scale(index: KlUcb, pulls: int, slot: int) -> float:
+    return 1.0 / pulls
+
+
+@score.register(KlUcb)
+def _klucb_score(index: KlUcb, mean: float, scale: float, level: float) -> float:
+    return kl_upper(mean, level * scale)
+
+
+@level.register(Relay)
+def _relay_level(index: Relay, step: int) -> float:
+    return index.alpha * step
+
+
+@scale.register(Relay)
+def _relay_scale(index: Relay, pulls: int, slot: int) -> float:
+    return 1.0 / pulls if slot < index.sticky else 0.0
+
+
+@score.register(Relay)
+def _relay_score(index: Relay, mean: float, scale: float, level: float) -> float:
+    return kl_upper(mean, scale * math.log(1.0 + level * scale)) if scale else mean

@@ -1,0 +1,75 @@
+"""A user's index, `function(mean, pulls, t) -> float`, made into one that the kernels take."""
+
+import itertools
+import math
+import threading
+from collections import namedtuple
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core.errors import NumbaError
+
+from banditcomm.core.checks import InputError
+from banditcomm.core.jit import OPTIONS
+from banditcomm.gosine.engine import play_on, run_rounds
+from banditcomm.gosine.indices import UNTRIED, score
+from banditcomm.gosine.stepping import step_alone
+
+Function = Callable[[float, float, float], float]
+_FORM = "an @njit function of (mean, pulls, t) that returns a number"
+_built: dict[tuple[str, bool], Any] = {}
+_building = threading.Lock()
+
+
+def check_function(function: Any, horizon: int, batch: int, skip: bool) -> None:
+    """Try the function on a grid of arguments: it must compile, repeat itself, and to skip, be monotone."""
+    if not hasattr(function, "py_func"):
+        raise InputError("index", f"must be the name of an index or {_FORM}; decorate it with numba.njit")
+    try:
+        compiled = numba.njit("float64(float64, float64, float64)", **OPTIONS)(function.py_func)
+    except (NumbaError, TypeError) as error:
+        raise InputError("index", f"must be {_FORM}, but Numba says: {error}") from None
+    steps = np.unique(np.geomspace(2, horizon + 2, 12).round())
+    axes = np.linspace(0, 1, 11), np.unique(np.append(1, steps * batch)), steps
+    grid = list(itertools.product(*axes))
+    values, again = (np.reshape([compiled(*at) for at in grid], list(map(len, axes))) for _ in range(2))
+    if not np.array_equal(values, again, equal_nan=True):
+        raise InputError("index", "gave two answers to the same arguments; seeds could not be reproduced")
+    with np.errstate(invalid="ignore"):
+        for axis, (sign, fault) in enumerate(
+            [(1, "falls as the mean"), (-1, "rises as pulls"), (1, "falls as t")]
+        ):
+            if skip and (sign * np.diff(values, axis=axis) < -1e-12).any():
+                raise InputError("skip", f"needs a monotone index, but this one {fault} goes up")
+
+
+def own_index(function: Any, fingerprint: str, skip: bool) -> Any:
+    """An index whose class stands for the function. Equal functions share one, and so compile once."""
+    with _building:
+        if (fingerprint, skip) not in _built:
+            _built[fingerprint, skip] = _build(function, f"Own{fingerprint}{skip}", skip)
+        return _built[fingerprint, skip]
+
+
+def _build(function: Any, name: str, skip: bool) -> Any:
+    kind: Any = namedtuple(name, "untried")  # type: ignore[misc]  # the name keeps compiled symbols apart
+    inlined = numba.njit(forceinline=True, **OPTIONS)(function.py_func)
+
+    def own_score(index: Any, mean: float, pulls: float, step: float) -> float:
+        value = float(inlined(mean, pulls, step))
+        bounded = math.inf if value != value else min(max(value, -UNTRIED), 0.5 * UNTRIED)
+        return bounded if 0.0 <= mean <= 1.0 else mean
+
+    score.register(kind, own_score)
+    if not skip:
+        play_on.register(kind, step_alone)
+    return kind(UNTRIED)
+
+
+@cache
+def uncached_rounds() -> Any:
+    """The engine's kernel without its disk cache, which could not tell when a user's function changed."""
+    return numba.njit(nogil=True, **OPTIONS)(getattr(run_rounds, "py_func", run_rounds))

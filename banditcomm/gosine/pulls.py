@@ -1,0 +1,101 @@
+"""Pull one arm for a run of steps, and keep the books."""
+
+from typing import Any
+
+import numpy as np
+
+from banditcomm.core.jit import body, inline
+from banditcomm.core.rng import Key, bits, child
+from banditcomm.gosine.draws import beta, binomial, exponential
+from banditcomm.gosine.state import CERTAIN, Play, Record
+
+FEW_PULLS = 8  # are quickest drawn one by one,
+FEW_FAILURES = 8  # and few failures by the gaps between them
+
+
+@inline
+def ticket(key: Key, pull: int) -> Any:
+    """The agent's numbered pull pays if this falls below the arm's cutoff."""
+    return np.int64(bits(key, pull) >> np.uint64(11))
+
+
+@body
+def _in_a_block(key: Key, count: int, spare: int, failure: float) -> tuple[int, int]:
+    failures = binomial(child(key, 0), count, failure)
+    if failures <= spare:
+        return count, failures
+    share = beta(child(key, 1), spare + 1.0, float(failures - spare))
+    return spare + 1 + binomial(child(key, 2), count - failures, share), spare + 1
+
+
+@inline
+def until_failure(
+    key: Key, held: Record, first: int, count: int, spare: int, singly: bool
+) -> tuple[int, int]:
+    """Draw `count` rewards from pull `first` on, but stop at failure `spare + 1`: (pulls, failures)."""
+    pulls = failures = 0
+    if singly or count <= FEW_PULLS:
+        while pulls < count and failures <= spare:
+            failures += int(ticket(key, first + pulls) >= held.cutoff)
+            pulls += 1
+        return pulls, failures
+    block, failure = child(key, first), (CERTAIN - held.cutoff) / CERTAIN
+    if min(spare, count * failure) > FEW_FAILURES:
+        return _in_a_block(block, count, spare, failure)
+    while failures <= spare:
+        successes = exponential(block, failures) * held.wait
+        if successes >= count - pulls:
+            return count, failures
+        pulls += int(successes) + 1
+        failures += 1
+    return pulls, failures
+
+
+@inline
+def phase_regret(means: np.ndarray, best: float, agent: Record, row: Any) -> tuple[float, bool]:
+    """The agent's regret in this phase, and whether it holds a best arm."""
+    regret, holds = 0.0, False
+    for slot in range(agent.arms):
+        gap = best - means[row[slot].arm]
+        regret += gap * (row[slot].pulls - row[slot].start)
+        holds = holds or gap == 0.0
+    return regret, holds
+
+
+@inline
+def write_log(play: Play, agent: Record, row: Any, log: Any) -> None:
+    regret, holds = phase_regret(play.means, play.best, agent, row)
+    log[agent.logged].regret, log[agent.logged].holds = agent.banked + regret, holds
+    agent.logged += 1
+
+
+@inline
+def pull(play: Play, agent: Record, row: Any, log: Any, slot: int, steps: int, spare: int) -> int:
+    """Play a slot for `steps` steps, or through the step of failure `spare + 1`. Returns the failures.
+
+    Regret is linear along the way, so checkpoints are filled in without stopping at them.
+    """
+    held, batch = row[slot], play.batch
+    first, count = agent.clock * batch, steps * batch
+    pulls = failures = 0
+    while pulls < count:  # a second pass completes the batch in which the first one stopped
+        drawn, failed = until_failure(agent.key, held, first + pulls, count - pulls, spare, play.singly)
+        pulls, failures, spare = pulls + drawn, failures + failed, batch
+        steps = pulls if batch == 1 else (pulls + batch - 1) // batch
+        count = steps * batch
+    before = held.pulls
+    while play.checkpoints[agent.logged] <= agent.clock + steps:
+        held.pulls = before + (play.checkpoints[agent.logged] - agent.clock) * batch
+        write_log(play, agent, row, log)
+    held.pulls = before + pulls
+    held.wins += pulls - failures
+    agent.clock += steps
+    agent.switches += int(slot != agent.last)
+    agent.last = slot
+    return failures
+
+
+@inline
+def next_stop(agent: Record) -> int:
+    """The step that no jump may pass. It ignores the horizon, so a run is the start of any longer one."""
+    return min(agent.phase_end, agent.review)

@@ -1,0 +1,142 @@
+"""Exact skip-ahead: prove that the leader stays chosen for many steps, and take them in one jump.
+
+With s wins in n pulls, the leader's score at (s / (n + f), n + m, now) is a floor under its score for the
+next m pulls, or until failure f + 1. Its rivals' scores at the last of those steps are their ceilings.
+"""
+
+import math
+from typing import Any
+
+from banditcomm.core.jit import body, inline
+from banditcomm.gosine.indices import UNTRIED, level, note_fault, scale, score, summarise
+from banditcomm.gosine.pulls import FEW_FAILURES, next_stop, pull
+from banditcomm.gosine.state import CERTAIN, Play, Record
+
+SHORTEST_JUMP = 3
+ROUNDING = 1e-14  # the floor must clear the ceilings by this much
+
+
+@inline
+def _two_best(index: Any, row: Any, count: int, outside: float, now: float) -> tuple[int, float, float]:
+    """The leader of the shortlist, its score, and the best of the other scores."""
+    leader, top, rival = 0, -math.inf, outside
+    for place in range(count):
+        slot = row[place].listed
+        value = score(index, row[slot].average, row[slot].scale, now)
+        rival = max(rival, min(value, top))
+        leader = slot if value > top else leader
+        top = max(top, value)
+    return int(leader), top, rival
+
+
+@inline
+def _ceiling(index: Any, row: Any, count: int, outside: float, leader: int, later: float) -> float:
+    ceiling = outside
+    for place in range(count):
+        slot = row[place].listed
+        if slot != leader:
+            ceiling = max(ceiling, score(index, row[slot].average, row[slot].scale, later))
+    return ceiling
+
+
+@inline
+def _affordable(held: Record, top: float, rival: float) -> float:
+    """A guess at the pulls that the leader's margin pays for. A poor guess costs only time."""
+    failure = (CERTAIN - held.cutoff) / CERTAIN
+    cost = held.average * failure + 0.5 * abs(top - held.average) + 0.005  # per pull, in score times pulls
+    return min(min(top - rival, 0.5) / cost, 2.0) * held.pulls
+
+
+@inline
+def _spare_failures(
+    index: Any, row: Any, leader: int, pulls: int, now: float, top: float, rival: float
+) -> int:
+    """How many failures the leader provably survives within `pulls` more pulls; negative if none."""
+    held = row[leader]
+    slack = (top - rival) * held.pulls - 0.5 * abs(top - held.average) * pulls
+    if slack <= 0.0:
+        return -1
+    spare = int(min(slack / (held.average + 1e-9), pulls))
+    shrunk = scale(index, held.pulls + pulls, leader)
+    while score(index, held.wins / (held.pulls + spare), shrunk, now) <= rival + ROUNDING:
+        if spare == 0:
+            return -1
+        spare = spare * 3 // 4
+    return spare
+
+
+@inline
+def _follow(
+    index: Any, play: Play, agent: Record, row: Any, log: Any, count: int, outside: float, until: int
+) -> int:
+    """Play the shortlist while it beats `outside`, the ceiling of the other arms. Returns the scores used."""
+    work, proved = 0, 0  # through step `proved`, `rival` is a ceiling on all but the leader
+    leader, top, rival, now = 0, 0.0, 0.0, 0.0
+    while agent.clock < min(until, play.horizon) and work < 16 * agent.arms + 1024:
+        if agent.clock < proved:
+            top = score(index, row[leader].average, row[leader].scale, now)
+        if agent.clock >= proved or not rival + ROUNDING < top < math.inf:
+            now, proved = level(index, agent.clock + 1), 0
+            leader, top, rival = _two_best(index, row, count, outside, now)
+            agent.top = top
+            if top <= outside:
+                break
+            if top == math.inf:
+                note_fault(agent, row[leader], agent.clock + 1)
+        steps, spare, later = 1, -1, now
+        if top < UNTRIED:
+            wanted = _affordable(row[leader], top, rival)
+            failures = wanted * (CERTAIN - row[leader].cutoff) / CERTAIN
+            if failures > FEW_FAILURES:  # leave room for bad luck, as a block that overshoots costs more
+                wanted *= 1.0 - 1.2 / math.sqrt(failures)
+            steps = min(int(wanted / play.batch), until - agent.clock)
+        if steps >= SHORTEST_JUMP:
+            proved = min(agent.clock + steps + 1, until)
+            later = level(index, proved)
+            rival = _ceiling(index, row, count, outside, leader, later)
+            spare = _spare_failures(index, row, leader, steps * play.batch, now, top, rival)
+        if spare < 0:
+            steps, spare = 1, play.batch
+        pull(play, agent, row, log, leader, steps, spare)
+        summarise(index, row, leader)
+        now = later if agent.clock + 1 >= proved else now
+        work += count + 1
+    return work
+
+
+@inline
+def _shortlist(index: Any, agent: Record, row: Any, floor: float, until: int) -> tuple[int, float]:
+    """List the slots that may reach `floor` by step `until`. Returns their number and the others' ceiling."""
+    count, outside, later = 0, -math.inf, level(index, until)
+    for slot in range(agent.arms):
+        value = score(index, row[slot].average, row[slot].scale, later)
+        if value >= floor:
+            row[count].listed = slot
+            count += 1
+        else:
+            outside = max(outside, value)
+    return count, outside
+
+
+@inline
+def _resize_shortlist(agent: Record, count: int, work: int, expired: bool, exhausted: bool) -> None:
+    """Aim at about sqrt(arms) entries, and relax whichever limit, time or depth, ended a list too soon."""
+    crowded = count > 1.0 + 0.7 * math.sqrt(float(agent.arms))
+    relax = 1.5 if work < 2 * agent.arms + 8 or not crowded else 0.7
+    other = 0.7 if crowded else 1.0 if expired or exhausted else 1.5
+    agent.span = min(max(agent.span * (relax if expired else other), 1.0), agent.clock + 1.0)
+    agent.depth = min(max(agent.depth * (relax if exhausted else other), 1e-15), 1e6)
+
+
+@body
+def skip_ahead(index: Any, play: Play, agent: Record, row: Any, log: Any, fuel: int) -> None:
+    """Reach the next stop as `step_alone` would. Running out of `fuel` only pauses the same trajectory."""
+    stop = next_stop(agent)
+    while agent.clock < min(stop, play.horizon) and fuel > 0:
+        floor, until = -math.inf, stop
+        if play.shortlist:
+            floor, until = agent.top - agent.depth, min(stop, agent.clock + int(agent.span))
+        count, outside = _shortlist(index, agent, row, floor, until)
+        work = _follow(index, play, agent, row, log, count, outside, until)
+        _resize_shortlist(agent, count, work, until <= agent.clock < stop, agent.top <= outside)
+        fuel -= work + agent.arms

@@ -1,0 +1,173 @@
+"""Slow, plain versions of every algorithm: one loop over steps, with lists and dicts.
+
+They share only the random streams with the kernels, so that whole trajectories can be compared.
+"""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import rel_entr
+
+MASK = 2**64 - 1
+
+
+def bits(key, counter):
+    z = (key + (counter + 1) * 0x9E3779B97F4A7C15) & MASK
+    z = ((z ^ z >> 30) * 0xBF58476D1CE4E5B9) & MASK
+    z = ((z ^ z >> 27) * 0x94D049BB133111EB) & MASK
+    return z ^ z >> 31
+
+
+def child(key, label):
+    return bits(key ^ 0xD1B54A32D192ED03, label)
+
+
+def uniform(key, counter):
+    return (bits(key, counter) >> 11) / 2**53
+
+
+def kl_upper(p, room):
+    def excess(q):
+        return rel_entr(p, q) + rel_entr(1 - p, 1 - q) - room
+
+    return 1.0 if p == 1 or excess(1 - 1e-16) <= 0 else brentq(excess, p, 1 - 1e-16, xtol=1e-15)
+
+
+def ucb(alpha):
+    return lambda mean, pulls, t, sticky: mean + math.sqrt(alpha * math.log(t) / pulls)
+
+
+def klucb(alpha):
+    return lambda mean, pulls, t, sticky: kl_upper(mean, math.log(1 + t**alpha * math.log(t) ** 2) / pulls)
+
+
+def relay_index(mean, pulls, t, sticky):
+    return kl_upper(mean, math.log(1 + 3 * t / pulls) / pulls) if sticky else mean
+
+
+class Agent:
+    def __init__(self, seed, who, means, held, sticky):
+        self.rewards, self.talk = (child(child(bits(0, seed), purpose), who) for purpose in (0, 2))
+        self.means, self.held, self.sticky = means, held, held[:sticky]
+        self.pulls, self.wins, self.recent = ([0] * len(means) for _ in range(3))
+        self.regret = self.made = self.phase = 0
+        self.advice = held[0], 0, 0
+        self.first_held = self.kept_from = math.inf
+        self.note(0)
+
+    def choose(self, index, t):
+        def value(arm):
+            pulls = self.pulls[arm]
+            return index(self.wins[arm] / pulls, pulls, t, arm in self.sticky) if pulls else math.inf
+
+        return max(self.held, key=value)  # the first of equals
+
+    def pull(self, arm):
+        self.wins[arm] += uniform(self.rewards, self.made) < self.means[arm]
+        self.pulls[arm] += 1
+        self.recent[arm] += 1
+        self.made += 1
+        self.regret += max(self.means) - self.means[arm]
+
+    @property
+    def holds(self):
+        return any(self.means[arm] == max(self.means) for arm in self.held)
+
+    def note(self, t):
+        self.kept_from = min(self.kept_from, t) if self.holds else math.inf
+        self.first_held = min(self.first_held, self.kept_from)
+
+    def lower_bound(self, arm):
+        pulls = self.pulls[arm]
+        return 1 - kl_upper(1 - self.wins[arm] / pulls, 1 / pulls) if pulls else 0
+
+
+def gosine(
+    seed, means, matrix, ends, horizon, index, algorithm="gosine", fast=False, delta=0.5, shuffle=False
+):
+    """Every agent, and its regret and whether it holds the best arm, at each step."""
+    count, arms = len(matrix), len(means)
+    order = list(range(arms))
+    for position in range(arms * shuffle):
+        swap = int(uniform(child(bits(0, seed), 3), position) * (position + 1))
+        order[position], order[swap] = order[swap], order[position]
+    sticky = arms if algorithm == "no_comm" else math.ceil(arms / count)
+    hands = [[order[(who * sticky + q) % arms] for q in range(min(sticky + 2, arms))] for who in range(count)]
+    agents = [Agent(seed, who, means, hand, sticky) for who, hand in enumerate(hands)]
+    lengths = [] if algorithm == "no_comm" else np.diff(ends, prepend=0).tolist()
+
+    def next_end(agent, t):
+        if agent.phase == len(lengths):
+            return math.inf
+        length = lengths[agent.phase]
+        longest = math.ceil((1 + Fraction(str(delta))) * length) if algorithm == "async" else length
+        return t + length + int(uniform(agent.talk, 2 * agent.phase) * (longest - length + 1))
+
+    def merit(agent):
+        return agent.lower_bound if algorithm == "relay" else agent.recent.__getitem__
+
+    def recommend(agent):
+        arm = max(agent.held, key=merit(agent))
+        agent.advice = arm, agent.pulls[arm], agent.wins[arm]
+
+    def ask(who, agent, t):
+        draw = uniform(agent.talk, 2 * agent.phase + 1)
+        if algorithm == "relay":
+            draw = (uniform(agent.talk, 1) + agent.phase * (5**0.5 - 1) / 2) % 1
+        if matrix[who] is None:
+            asked = (who + 1 + int(draw * (count - 1))) % count
+        else:
+            asked = np.searchsorted(np.cumsum(matrix[who]) / sum(matrix[who]), draw, side="right")
+        arm, pulls, wins = agents[asked].advice
+        if fast:
+            agent.held = list(dict.fromkeys([*agent.sticky, agent.advice[0], arm]))
+        elif arm not in agent.held:
+            agent.held = [*agent.sticky, max(agent.held[-2:], key=merit(agent)), arm]
+        if algorithm == "relay" and pulls > agent.pulls[arm]:
+            agent.pulls[arm], agent.wins[arm] = pulls, wins
+        agent.recent = [0] * arms
+        agent.phase += 1
+        agent.note(t)
+        agent.end = next_end(agent, t)
+
+    for agent in agents:
+        agent.end = next_end(agent, 0)
+    regret, holds = [], []
+    for t in range(1, horizon + 1):
+        for agent in agents:
+            agent.pull(agent.choose(index, t))
+        regret.append([agent.regret for agent in agents])
+        holds.append([agent.holds for agent in agents])
+        due = [(who, agent) for who, agent in enumerate(agents) if agent.end == t]
+        for _, agent in due * (algorithm != "async"):
+            recommend(agent)
+        for who, agent in due:
+            if algorithm == "async":
+                recommend(agent)
+            ask(who, agent, t)
+    return agents, np.array(regret), np.array(holds)
+
+
+def full(seed, means, count, horizon, index, batched):
+    """Regret per agent at each step."""
+    learner, regret = Agent(seed, 0, means, list(range(len(means))), len(means)), []
+    for t in range(1, horizon + 1):
+        arm = learner.choose(index, t)
+        for _ in range(count):
+            learner.pull(arm if batched else learner.choose(index, learner.made + 1))
+        regret.append(learner.regret / count)
+    return np.array(regret)
+
+
+def thompson(means, horizon, seeds, batch=1):
+    """The final regret of one learner per seed, from NumPy's own samplers."""
+    random, rows = np.random.default_rng(0), np.arange(seeds)
+    wins, losses = np.zeros((2, seeds, len(means)))
+    for _ in range(horizon):
+        arms = random.beta(1 + wins, 1 + losses).argmax(axis=1)
+        paid = random.binomial(batch, means[arms])
+        wins[rows, arms] += paid
+        losses[rows, arms] += batch - paid
+    return (wins + losses) @ (means.max() - means) / batch

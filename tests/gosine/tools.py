@@ -1,0 +1,32 @@
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+from scipy import stats
+
+from banditcomm import gossip
+from banditcomm.core.job import Machine
+
+
+def job(**settings):
+    """What `gossip` would hand to the runner."""
+    with mock.patch("banditcomm.core.runner.run", lambda job, *_, **__: job):
+        return gossip(**settings)
+
+
+def outputs(seeds, play=(), **settings):
+    """Run a job with some of its `Play` replaced, such as singly=True."""
+    checked = job(**settings)
+    return replace(checked, play=checked.play._replace(**dict(play))).run(range(seeds), Machine())
+
+
+def assert_same_arrays(got, want):
+    assert set(got) == set(want)
+    for name in want:
+        np.testing.assert_allclose(got[name], want[name], rtol=1e-12, err_msg=name)
+
+
+def assert_same_law(a, b):
+    """The means within 4 standard errors, and a Kolmogorov-Smirnov p-value above 1e-4."""
+    assert abs(a.mean() - b.mean()) < 4 * np.hypot(stats.sem(a), stats.sem(b))
+    assert stats.ks_2samp(a.round(6), b.round(6), method="asymp").pvalue > 1e-4
