@@ -18,7 +18,7 @@ import banditcomm
 from banditcomm.core import style
 from bench.timing import Row, best, command, python, report
 
-SAVING, DASK = 1 / 1.05, 1 / 1.2  # the least ratios: saving adds under 5%, and Dask under 20%
+SAVING, DASK = 0.953, 0.834  # the least ratios: saving adds under 5%, and Dask under 20%
 CURVES: dict[str, Any] = {"episodes": 100, "checkpoints": 100}  # a chain with 1.6 kB of curves per seed
 RUNS: dict[str, Callable[..., Any]] = {
     "rmab": partial(banditcomm.rmab, epochs=100, methods="no_comm"),

@@ -56,7 +56,7 @@ class Archive:
         """A read-only memory map of one array. Copy from it and drop it, so that its pages are freed."""
         offset, shape, fortran, dtype = self.members[member]
         with files.blame(str(self.path), "be read any more"), open(self.path, "rb") as file:
-            if _stamp(file) != self.stamp:
+            if _stamp(file.fileno()) != self.stamp:
                 raise InputError(str(self.path), "has changed since it was opened; load the result again")
             content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         return np.ndarray(shape, dtype, content, offset, order="F" if fortran else "C")
@@ -134,24 +134,27 @@ class OnDisk(Mapping[str, np.ndarray]):
 
 
 def write(
-    file: BinaryIO,
+    path: Path,
     about: dict[str, Any],
     seeds: range,
     per_seed: Mapping[str, np.ndarray],
     shared: Mapping[str, np.ndarray],
-) -> None:
-    """`about` holds at least the kind, settings, version and seconds."""
+    sync: bool = True,
+) -> Archive:
+    """Write `path` atomically. `about` holds at least the kind, settings, version and seconds."""
     about = {"package": "banditcomm", "format": FORMAT, **about, "seeds": [seeds.start, seeds.stop]}
     about |= {"per_seed": list(per_seed), "shared": list(shared)}
-    with zipfile.ZipFile(file, "w") as archive:
+    members = {}
+    with files.atomic(path, sync) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr("about.json", json.dumps(about))
         for folder, arrays in ("shared", shared), ("seed", per_seed):
             for name in arrays:
-                with archive.open(f"{folder}/{name}.npy", "w", force_zip64=True) as member:
-                    _write_array(member, arrays, name)
+                with archive.open(f"{folder}/{name}.npy", "w", force_zip64=True) as entry:
+                    members[f"{folder}/{name}"] = _write_array(file, entry, arrays, name)
+    return Archive(path.absolute(), about, members, _stamp(path))
 
 
-def _write_array(member: Any, arrays: Mapping[str, np.ndarray], name: str) -> None:
+def _write_array(file: BinaryIO, entry: Any, arrays: Mapping[str, np.ndarray], name: str) -> Member:
     slabs: Iterable[np.ndarray]
     if isinstance(arrays, OnDisk):
         shape, dtype, slabs = arrays.shape(name), arrays.dtype(name), arrays.slabs(name)
@@ -161,9 +164,11 @@ def _write_array(member: Any, arrays: Mapping[str, np.ndarray], name: str) -> No
     if dtype.hasobject:
         raise InputError(name, "holds Python objects, which cannot be stored without pickle")
     header = {"descr": npy.dtype_to_descr(dtype), "fortran_order": True, "shape": shape}
-    npy.write_array_header_1_0(member, header)
+    npy.write_array_header_1_0(entry, header)
+    offset = file.tell()
     for slab in slabs:
-        member.write(slab.ravel("F").view(np.uint8))
+        entry.write(slab.ravel("F").view(np.uint8))
+    return Member(offset, shape, True, dtype)
 
 
 def _slabs(array: np.ndarray) -> Iterator[np.ndarray]:
@@ -175,15 +180,15 @@ def _slabs(array: np.ndarray) -> Iterator[np.ndarray]:
         yield from _slabs(array[..., start] if step == 1 else array[..., start : start + step])
 
 
-def read(path: Path, verify: bool = True) -> Archive:
-    """Open a stored file. `verify` reads all of it, in bounded memory, to check its checksums."""
+def read(path: Path) -> Archive:
+    """Open a stored file. This reads all of it, in bounded memory, to check its checksums."""
     with files.blame(str(path), "be read"), open(path, "rb") as file:
         if not b"PK".startswith(file.read(2)):
             raise Damaged(str(path), "is not a banditcomm result")
         try:
             with zipfile.ZipFile(file) as archive:
                 about = _about(path, archive)
-                if verify and (bad := archive.testzip()):
+                if bad := archive.testzip():
                     raise zipfile.BadZipFile(f"{bad} fails its checksum")
                 names = [f"seed/{name}" for name in about["per_seed"]]
                 names += [f"shared/{name}" for name in about["shared"]]
@@ -194,7 +199,7 @@ def read(path: Path, verify: bool = True) -> Archive:
             if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
                 raise  # a failing disk or network says nothing about the file
             raise Damaged(str(path), f"is damaged or cut short ({error})") from None
-        return Archive(path.absolute(), about, members, _stamp(file))
+        return Archive(path.absolute(), about, members, _stamp(file.fileno()))
 
 
 def _about(path: Path, archive: zipfile.ZipFile) -> dict[str, Any]:
@@ -224,6 +229,6 @@ def _member(file: BinaryIO, info: zipfile.ZipInfo) -> Member:
     return Member(file.tell(), shape, fortran, dtype)
 
 
-def _stamp(file: BinaryIO) -> tuple[int, int]:
-    status = os.fstat(file.fileno())
+def _stamp(file: Path | int) -> tuple[int, int]:
+    status = os.stat(file)
     return status.st_size, status.st_mtime_ns

@@ -1,5 +1,6 @@
 """Refuse a run that cannot fit, before it starts."""
 
+import os
 from pathlib import Path
 
 import psutil
@@ -7,14 +8,25 @@ import psutil
 from banditcomm.core.checks import InputError
 
 SUMMARY_BYTES = 32  # per seed: one checkpoint's values, and the copies that a statistic makes of them
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_MEMBERSHIP, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def free_memory() -> int:
-    """The bytes that this process can still use. psutil alone would miss a container's limit."""
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.is_file() else "max"
-    free = psutil.virtual_memory().available
-    return min(free, int(limit) - psutil.Process().memory_info().rss) if limit.isdigit() else free
+    """The bytes that this process can still use: what is available, within any limit set on the process."""
+    process = psutil.Process()
+    used = process.memory_info()
+    room = [psutil.virtual_memory().available, *(limit - used.rss for limit in _group_limits())]
+    if hasattr(process, "rlimit") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:  # ulimit -v
+        room.append(cap - used.vms)
+    return max(0, min(room))
+
+
+def _group_limits() -> list[int]:
+    """Containers and SLURM set their limits on a control group, or on one above it."""
+    membership = _MEMBERSHIP.read_text() if _MEMBERSHIP.exists() else ""
+    group = Path(membership.partition("0::/")[2].strip())
+    paths = [_GROUPS / each / "memory.max" for each in (group, *group.parents)]
+    return [int(text) for path in paths if os.access(path, os.R_OK) and (text := path.read_text()) != "max\n"]
 
 
 def size(count: float) -> str:

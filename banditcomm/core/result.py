@@ -108,17 +108,12 @@ class Result:
     def save(self, path: str | Path) -> None:
         """Write one .npz file at `path`, which `load` reads. If this fails, any old file there is kept."""
         path = files.writable_file("path", path)
-        about = {
-            "kind": self.kind,
-            "settings": self.settings,
-            "version": self.version,
-            "seconds": self.seconds,
-        }
+        about = {name: getattr(self, name) for name in ("kind", "settings", "version", "seconds")}
+        with files.blame("path", f"write {path}"):
+            written = archive.write(path, about, self.seeds, self.per_seed, self.shared)
         sources = self.per_seed.pieces if isinstance(self.per_seed, OnDisk) else []
-        with files.blame("path", f"write {path}"), files.atomic(path) as file:
-            archive.write(file, about, self.seeds, self.per_seed, self.shared)
         if any(stored.path.resolve() == path.resolve() for stored, _ in sources):
-            self.per_seed = OnDisk([(archive.read(path, verify=False), self.seeds)])
+            self.per_seed = OnDisk([(written, self.seeds)])
 
 
 def load(path: str | Path) -> Any:

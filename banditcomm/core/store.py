@@ -82,9 +82,9 @@ class Folder:
         about = self._about | {"seconds": self._clock - before, "build": block.build}
         about |= {"requested": [self.seeds.start, self.seeds.stop]}
         # No fsync: a block that a power cut tears fails its checksum, and is computed again.
-        with files.blame("out", f"write to {self.path}"), files.atomic(path, sync=False) as file:
-            archive.write(file, about, block.seeds, block.arrays, self._shared)
-        self.archives.append(archive.read(path, verify=False))
+        with files.blame("out", f"write to {self.path}"):
+            stored = archive.write(path, about, block.seeds, block.arrays, self._shared, sync=False)
+        self.archives.append(stored)
 
     def per_seed(self) -> Mapping[str, np.ndarray]:
         return OnDisk(_cover(self.archives, self.seeds)[0]).settle()

@@ -10,6 +10,7 @@ from banditcomm import InputError
 from banditcomm.core import backends, limits
 from banditcomm.core.options import check_options
 from banditcomm.core.runner import rehearse, run
+from tests.runner.processes import python
 from tests.runner.toys import SlowJob, ToyResult, assert_expected, slow
 
 NONSENSE = ["", "many", -1, 1.5, math.nan, math.inf, 10**30, [], b"x", object()]
@@ -121,12 +122,26 @@ def test_a_run_too_large_for_the_disk_is_refused(tmp_path, monkeypatch):
         slow(seeds=10**9, length=10**5, out=tmp_path)
 
 
-def test_a_container_limit_counts(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "_CONTAINER_LIMIT", limit := tmp_path / "memory.max")
-    limit.write_text("max\n")
+def test_the_limit_of_a_container_or_a_batch_job_counts(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "_GROUPS", tmp_path)
+    monkeypatch.setattr(limits, "_MEMBERSHIP", tmp_path / "cgroup")
+    (tmp_path / "cgroup").write_text("1:cpu:/\n0::/job/step\n")
+    (tmp_path / "job/step").mkdir(parents=True)
+    (tmp_path / "job/step/memory.max").write_text("max\n")
     assert limits.free_memory() > 10**6
-    limit.write_text("1000000\n")
-    assert limits.free_memory() < 10**6
+    (tmp_path / "job/memory.max").write_text("1000000\n")
+    assert limits.free_memory() == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce this limit")
+def test_a_limit_on_the_address_space_counts():
+    code = """
+import psutil, resource
+from tests.runner.toys import slow
+resource.setrlimit(resource.RLIMIT_AS, [psutil.Process().memory_info().vms + 10**8] * 2)
+slow(seeds=10**7)
+"""
+    assert "InputError: seeds: 10,000,000 seeds would need 1.2 GB of memory" in python(code).stderr
 
 
 def test_blocks_are_bounded_in_bytes():

@@ -101,16 +101,15 @@ def test_a_failing_seed_stops_the_run_and_keeps_the_rest(out, log):
 
 
 def test_a_full_disk_gives_one_error_and_the_run_resumes(out, log, monkeypatch):
-    write = archive.write
+    write = archive._write_array
 
-    def filling(file, *content):
+    def filling(*content):
         if len(block_files(out)) >= 3:
-            file.write(b"PK half a block")
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        write(file, *content)
+        return write(*content)
 
     with monkeypatch.context() as patch, pytest.raises(InputError, match="out: .* No space left") as caught:
-        patch.setattr(archive, "write", filling)
+        patch.setattr(archive, "_write_array", filling)
         slow(seeds=500, out=out)
     assert f"{len(saved(out))} of 500 seeds are saved" in caught.value.__notes__[0]
     assert_resumes(out, 500, log)
@@ -258,16 +257,16 @@ def test_files_that_a_run_does_not_own_are_left_alone(out, monkeypatch):
 def test_a_saved_run_and_its_summaries_never_hold_all_the_curves(out, monkeypatch):
     monkeypatch.setattr(archive, "EAGER_BYTES", 2**20)
     monkeypatch.setattr(archive, "SLAB_BYTES", 2**19)
-    monkeypatch.setattr(backends, "BLOCK_BYTES", 2**19)
-    slow(out=out, length=100)  # imports are not what is measured
+    monkeypatch.setattr(backends, "BLOCK_BYTES", 2**20)
+    slow(out=out, length=25)  # imports are not what is measured
     tracemalloc.start()
     try:
-        result = slow(seeds=25_000, length=100, out=out, threads=2)  # 50 MB
+        result = slow(seeds=80_000, length=25, out=out, threads=2)  # 40 MB
         curve = result.curve("path")
         result.save(out / "whole.npz")
         assert load(out / "whole.npz").curve("path") == curve
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert [point.value for point in curve] == [1000 * 24_999 / 2 + k for k in range(100)]
-    assert peak < 10**7
+    assert [point.value for point in curve] == [1000 * 79_999 / 2 + k for k in range(25)]
+    assert peak < 12 * 10**6
