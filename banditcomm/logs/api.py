@@ -8,12 +8,13 @@ import numpy as np
 
 from banditcomm.core import checks
 from banditcomm.core.checks import InputError
-from banditcomm.logs.choice import Choice, choose
+from banditcomm.logs.choice import choose
 from banditcomm.logs.features import MAX_COLUMNS, design
 from banditcomm.logs.history import Timeline
-from banditcomm.logs.meanings import Amounts, Coding, check_amounts, code_actions, code_states, rare_states
+from banditcomm.logs.meanings import Amounts, check_amounts, code_actions, code_states
 from banditcomm.logs.model import learn
-from banditcomm.logs.result import THIN, Plan, Summary
+from banditcomm.logs.report import report
+from banditcomm.logs.result import Plan
 from banditcomm.logs.rows import read_rows
 from banditcomm.logs.sheet import ENCODINGS, open_sheet
 from banditcomm.planning.arms import check_discount
@@ -38,35 +39,6 @@ def _wanted(named: dict[str, Any], features: Any) -> dict[str, str]:
         if (other := taken.setdefault(wanted[role].strip().casefold(), role)) != role:
             raise InputError(role, f"names the column {wanted[role]!r}, which is already the {other}")
     return wanted | {f"features{j}": _text("features", name) for j, name in enumerate(features)}
-
-
-def _call_list(
-    ids: np.ndarray, choice: Choice, state_names: np.ndarray, actions: Coding, counts: np.ndarray
-) -> dict[str, np.ndarray]:
-    by_action = counts.sum(axis=(1, 3)).astype(np.int64)
-    rested, acted = by_action[:, 0], by_action[:, 1:].sum(axis=1)
-    return {
-        "id": ids,
-        "action": np.array(actions.names, dtype=object)[choice.actions],
-        "score": choice.scores,
-        "state": state_names,
-        "transitions": rested + acted,
-        "acted": acted,
-        "thin": np.minimum(rested, acted) < THIN,
-    }
-
-
-def _notes(columns: dict[str, np.ndarray], choice: Choice) -> list[str]:
-    waiting = (choice.actions == 0) & (columns["blocked"] == "")
-    counted = {
-        f"Thin ids, with under {THIN} transitions at rest or under action": columns["thin"],
-        "Ids planned from a state older than the last period": columns["periods_ago"] > 0,
-        "Ineligible ids": columns["blocked"] == "ineligible",
-        "Ids within the minimum gap": columns["blocked"] == "min_gap",
-        "Ids that acting is not expected to help": waiting & (choice.scores <= 0),
-        "Ids without a Whittle index, which rules that policy out": choice.unindexable,
-    }
-    return [f"{what}: {np.sum(marked):,}." for what, marked in counted.items() if np.any(marked)]
 
 
 def plan(
@@ -118,10 +90,8 @@ def plan(
         The call list with its summary and model.
     """
     budget, discount = checks.number("budget", budget, 0), check_discount(discount)
-    min_gap, encoding = (
-        checks.integer("min_gap", min_gap, 0, 10**9),
-        checks.choice("encoding", encoding, ENCODINGS),
-    )
+    min_gap = checks.integer("min_gap", min_gap, 0, 10**9)
+    encoding = checks.choice("encoding", encoding, ENCODINGS)
     period = None if period is None else checks.number("period", period, 1e-30, 1e30)
     date_format = None if date_format is None else _text("date_format", date_format)
     prices, pays = check_amounts("costs", costs, 0), check_amounts("state_rewards", state_rewards, -1e30)
@@ -138,46 +108,7 @@ def plan(
     timeline = Timeline(rows, period, sheet.name)
     actions = code_actions(rows, timeline.starts, prices)
     states = code_states(rows, len(actions.names), pays)
-    model, held_out = learn(timeline, states, actions, design(rows.features, features, len(rows.ids)))
-
-    arms = np.flatnonzero(rows.planned >= 0)
-    model, now = model.take(arms), states.codes[rows.planned[arms]]
+    model = learn(timeline, states, actions, design(rows.features, features, len(rows.ids)))
     too_soon = min_gap > 0 and timeline.periods_rested(actions.codes) < min_gap
-    blocked = np.select([~rows.eligible, too_soon], ["ineligible", "min_gap"], "")[arms].astype(object)
-    choice = choose(model, now, blocked == "", actions.amounts, budget, discount)
-
-    columns = _call_list(
-        rows.ids[arms], choice, np.array(states.names, dtype=object)[now], actions, model.counts
-    )
-    columns |= {"periods_ago": timeline.periods_ago()[arms], "blocked": blocked}
-    totals, given = model.counts.sum(axis=(0, 3)), np.bincount(choice.actions, minlength=len(actions.names))
-    gaps = [f"Steps that are not one period long: {timeline.gaps:,}"] if timeline.gaps else []
-    summary = Summary(
-        rows=rows.read,
-        ids=len(arms),
-        transitions=len(timeline.starts),
-        period=timeline.period,
-        dated=rows.clock.dated,
-        states=[
-            {"name": name, "reward": float(states.amounts[s]), "transitions": int(totals[s].sum())}
-            for s, name in enumerate(states.names)
-        ],
-        actions=[
-            {
-                "name": name,
-                "cost": float(cost),
-                "transitions": int(totals[:, a].sum()),
-                "planned": int(given[a]),
-            }
-            for a, (name, cost) in enumerate(zip(actions.names, actions.amounts, strict=True))
-        ],
-        features=list(features),
-        skipped=rows.skipped + gaps,
-        held_out=held_out,
-        policy=choice.policy,
-        budget=budget,
-        spent=min(budget, float(given @ actions.amounts)),  # the knapsack's sum is exact, and this one is not
-        notes=_notes(columns, choice) + rare_states(rows),
-    )
-    order = np.lexsort((-choice.scores, choice.actions == 0))
-    return Plan({name: column[order] for name, column in columns.items()}, summary, *model.take(order))
+    blocked = np.select([~rows.eligible, too_soon], ["ineligible", "min_gap"], "")[model.arms]
+    return report(timeline, model, choose(model, blocked, budget, discount), features)

@@ -13,14 +13,15 @@ from banditcomm.planning.whittle import indices_or_nan
 class Choice(NamedTuple):
     actions: np.ndarray
     scores: np.ndarray
+    blocked: np.ndarray  # why each arm must rest, or ""
+    budget: float
     policy: str
     unindexable: int
 
 
-def choose(
-    model: Model, states: np.ndarray, allowed: np.ndarray, costs: np.ndarray, budget: float, discount: float
-) -> Choice:
-    """Spend the budget on the allowed arms: by Whittle index if every arm has one, else at the best price."""
+def choose(model: Model, blocked: np.ndarray, budget: float, discount: float) -> Choice:
+    """Spend the budget by Whittle index if every arm has one, and otherwise at the best price."""
+    states, costs, allowed = model.now, model.actions.amounts, blocked == ""
     arms, unindexable = np.arange(len(states)), 0
     if len(costs) == 2:
         gains = np.zeros((len(states), 2))
@@ -36,4 +37,4 @@ def choose(
     if allowed.any():
         actions[allowed] = knapsack(gains[allowed], costs, budget)
     scores = np.where(actions > 0, gains[arms, actions], gains[:, 1:].max(axis=1))
-    return Choice(actions, scores, "lagrangian" if lagrangian else "whittle", unindexable)
+    return Choice(actions, scores, blocked, budget, "lagrangian" if lagrangian else "whittle", unindexable)

@@ -61,10 +61,12 @@ class Timeline:
         )
 
     def periods_ago(self) -> np.ndarray:
-        """The whole periods from each id's last state to the log's last. Months may fall a little short."""
-        own = self.times[self.rows.planned]
-        periods = (own[self.rows.planned >= 0].max() - own) / self.period
-        return np.floor(np.clip(periods + 0.12, 0, 1e15)).astype(np.int64)
+        """The whole periods from each id's last state to now.
+
+        Now is when the latest transition ended, so that one mistyped year cannot lift every id's gap.
+        """
+        periods = (self.times[self.starts + 1].max() - self.times[self.rows.planned]) / self.period
+        return np.floor(np.clip(periods + 0.12, 0, 1e15)).astype(np.int64)  # February falls a little short
 
     def periods_rested(self, action: np.ndarray) -> np.ndarray:
         """The whole periods between each id's last action and now; infinite if it had none."""

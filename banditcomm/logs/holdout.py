@@ -41,7 +41,7 @@ def hold_out(steps: Steps, design: Design) -> HeldOut | None:
         for chances in (estimate(population, earlier, design), pooled(earlier))
     )
     sizes, total = later.sum(axis=(1, 2, 3)), int(late.sum())
-    gain, ids = float((baseline - model).sum() / total), np.count_nonzero(sizes)
+    gain, ids = float((baseline - model).sum() / total), int(np.count_nonzero(sizes))
     margin = (
         1.96 * float(np.linalg.norm(baseline - model - gain * sizes)) / total * (ids / max(ids - 1, 1)) ** 0.5
     )

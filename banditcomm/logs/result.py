@@ -19,7 +19,6 @@ from banditcomm.core.checks import InputError
 from banditcomm.core.tables import Table
 from banditcomm.logs.holdout import HeldOut
 
-THIN = 3  # an id is thin with fewer transitions than this at rest, or under action
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)[-=+@\t\r＝＋－＠]")
 
 

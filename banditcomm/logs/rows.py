@@ -87,6 +87,8 @@ def read_rows(sheet: Sheet, date_format: str | None) -> Rows:
     filled = np.flatnonzero((arm >= 0) | (clock.codes >= 0) | (states.codes >= 0) | (actions.codes >= 0))
     columns["id"].refuse(columns["id"].each("text = ''"), "but every row needs an id", filled)
     columns["time"].refuse(columns["time"].blank, "but every row needs a time", filled)
+    totals = columns["id"].each("uses = 1 AND lower(text) SIMILAR TO '(grand )?(totals?|sum):?'")
+    columns["id"].refuse(totals, "which looks like a row of totals. Remove it")
     reader.skip(np.flatnonzero(arm < 0), "Empty rows")
 
     features = {role: column.labels() for role, column in columns.items() if role.startswith("features")}

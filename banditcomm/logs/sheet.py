@@ -22,6 +22,7 @@ _DIALECT = """encoding = $encoding, parallel = $parallel, header = false, null_p
     strict_mode = false, hive_partitioning = false, comment = '', quote = '"', escape = '"'"""
 _SNIFF = f"SELECT Delimiter, len(Columns) FROM sniff_csv($path, all_varchar = true, {_DIALECT})"
 _CSV = f"read_csv($path, auto_detect = false, delim = $separator, columns = $columns, {_DIALECT})"
+MAX_BYTES, MAX_ROWS = 10**10, 2 * 10**8
 _HEADER_ROWS = 50
 _PARQUET = (".parquet", ".pq")
 ENCODINGS = ("utf-8", "utf-16", "latin-1")
@@ -126,6 +127,8 @@ class Sheet:
             *(row[:2] for row in self.rows(f"DESCRIBE FROM {source}", **parameters)), strict=True
         )
         places = self._locate(header)
+        if self.rows(f"SELECT count(*) FROM {source}", **parameters)[0][0] > MAX_ROWS:
+            raise self.error(f"is over the limit of {MAX_ROWS:,} rows; keep its recent periods only")
         kind = types[places["id"]]
         self.id_type = (
             int if kind.endswith(("INT", "INTEGER")) else float if kind in ("FLOAT", "DOUBLE") else str
@@ -153,6 +156,8 @@ def open_sheet(
     duckdb = checks.extra("duckdb", name, "logs")
     if is_path and not os.path.isfile(log):
         raise InputError(name, "is not a file" if os.path.exists(log) else "no such file")
+    if is_path and os.path.getsize(log) > MAX_BYTES:
+        raise InputError(name, f"is over the limit of {MAX_BYTES / 1e9:g} GB; keep its recent periods only")
     if not is_path and not hasattr(log, "columns"):
         raise InputError("log", f"must be a path or a data frame, got {reprlib.repr(log)}")
     with duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""}) as database:
@@ -169,6 +174,10 @@ def open_sheet(
                 sheet.load_typed(source, path=glob.escape(os.path.abspath(log)))
             else:
                 sheet.load_csv(glob.escape(os.path.abspath(log)), encoding)
+            yield sheet
         except duckdb.Error as error:
             raise sheet.error(f"cannot be read: {_reason(error)}") from None
-        yield sheet
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # this is how DuckDB reports Ctrl-C
+                raise KeyboardInterrupt from None
+            raise

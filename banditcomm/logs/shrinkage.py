@@ -60,18 +60,22 @@ def pooled(counts: np.ndarray) -> np.ndarray:
     return _rows(_smoothed(counts.sum(axis=0)))
 
 
+def _default_covariance(knots: int, actions: int) -> np.ndarray:
+    """In log-odds, arms differ in a level and in the effect of acting, which both carry across states."""
+    acting = (np.arange(actions) > 0).astype(float)
+    level = np.kron(0.3 + 0.3 * np.eye(knots), np.ones((actions, actions)))
+    effect = np.kron(0.25 + 0.1 * np.eye(knots), (np.outer(acting, acting) + np.diag(acting)) / 2)
+    resting = np.kron(0.2 * np.eye(knots), np.diag(1 - acting))  # part of how an arm rests is lost on acting
+    return level + effect + resting
+
+
 def _first_guess(counts: np.ndarray, design: Design) -> Population:
     _, states, actions, _ = counts.shape
     base, ranks, knots = pooled(counts).reshape(-1, states), np.arange(states), min(states, _KNOTS)
     variance = np.average(base @ ranks**2 - (base @ ranks) ** 2, weights=counts.sum(axis=(0, 3)).ravel() + 1)
     hats = np.array([np.interp(ranks, np.linspace(0, states - 1, knots), hat) for hat in np.eye(knots)]).T
     basis = np.kron(hats, np.eye(actions)) * 0.5 / max(0.5, variance**0.5)
-    # Arms differ in a level, common to all actions, and in the effect of acting. Both carry across states.
-    acting = np.arange(actions) > 0
-    level = np.kron(0.3 + 0.3 * np.eye(knots), np.ones((actions, actions)))
-    default = level + np.kron(
-        0.25 + 0.1 * np.eye(knots), (np.outer(acting, acting) + np.diag(acting) * 1.0) / 2
-    )
+    default = _default_covariance(knots, actions)
     coefficients = np.zeros((len(design.groups), len(default)))
     return Population(base, basis, default, default, coefficients, np.ones(design.groups.max() + 1))
 

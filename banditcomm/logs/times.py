@@ -22,7 +22,8 @@ class Clock(NamedTuple):
 
 
 def _days(column: Column, timestamp: str, **parameters: object) -> np.ndarray:
-    days = column.each(f"coalesce(epoch({timestamp}) / 86400, 'nan')", **parameters)
+    written = f"if(regexp_matches(text, '[0-9]'), {timestamp}, NULL)"  # DuckDB takes words such as "epoch"
+    days = column.each(f"coalesce(epoch({written}) / 86400, 'nan')", **parameters)
     return np.where(np.abs(days) < 150_000, days, np.nan)  # a year of 26 is a misreading
 
 

@@ -70,6 +70,14 @@ def test_a_gap_is_not_a_transition(tmp_path):
     assert "not one period long" in str(nobody_has_it.summary)
 
 
+def test_a_mistyped_year_does_not_lift_the_gap(tmp_path):
+    want = by_id(plan(write(tmp_path), 3, min_gap=3))
+    got = by_id(plan(write(tmp_path, with_cell(3, "time", "2062-01-05")), 3, min_gap=3))
+    del want["001"]
+    assert all(got[name]["blocked"] == row["blocked"] for name, row in want.items())
+    assert any(row["blocked"] for row in want.values())
+
+
 def test_thin_ids_get_the_population_and_a_mark(tmp_path):
     rows = added("never", *((week, week % 2, 0) for week in range(14))) + added("once", (13, 0, ""))[-1:]
     got = by_id(plan(write(tmp_path, rows), 3))

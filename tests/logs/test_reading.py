@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from banditcomm import InputError, plan
-from banditcomm.logs import columns
+from banditcomm.logs import columns, sheet
 from tests.logs.helpers import BODY, HEADER, by_id, changed, scores, with_cell, write
 
 SETTINGS = {"budget": 3, "features": ["age", "phone"], "eligible": "consent", "min_gap": 1}
@@ -163,6 +163,7 @@ def test_ambiguous_dates_need_a_format(tmp_path):
         ("action", "cal"),
         ("action", "11"),
         ("id", ""),
+        ("id", "Total"),
     ],
 )
 def test_unreadable_cells_name_their_row(tmp_path, column, text):
@@ -217,3 +218,11 @@ def test_useless_files(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=message):
         plan(tmp_path / name, 1)
+
+
+def test_logs_past_the_size_limits_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(sheet, "MAX_BYTES", 100)
+    monkeypatch.setattr(sheet, "MAX_ROWS", 10)
+    for log in (write(tmp_path), pd.DataFrame(BODY, columns=HEADER)):
+        with pytest.raises(InputError, match="over the limit"):
+            plan(log, 1)
