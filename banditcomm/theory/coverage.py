@@ -14,7 +14,8 @@ from banditcomm.core.checks import InputError
 from banditcomm.core.tables import Table
 from banditcomm.theory.markov import Behaviour, checked_policies, checked_start, checked_transitions
 
-MAX_SWEEPS = 300_000
+LAP = 16  # the most steps of the dynamic programme between looks at what has settled
+MAX_SWEEPS = 10**6
 MAX_WORK = 5e11  # multiplications
 
 
@@ -113,24 +114,26 @@ def _largest_ratio(transitions: np.ndarray, start: np.ndarray, least: np.ndarray
     work = moves.size
     if np.count_nonzero(moves) < moves.size / 30:
         moves, work = sparse.csr_array(moves), 30 * (np.count_nonzero(moves) + states * actions)
-    reach, saved, best, spent = np.eye(states), np.zeros((states, states)), 0.0, 0
-    for sweep in itertools.count(1):
-        best = max(best, float((start @ reach / least).max()))
+    reach, saved, best = np.eye(states), np.eye(states), float((start / least).max())
+    sweeps = spent = 0
+    for lap in itertools.count(1):
+        seen = np.empty((min(lap, LAP), len(least)))
+        for row in seen:
+            reach = (moves @ reach).reshape(states, actions, -1).max(axis=1)
+            row[:] = start @ reach
+        best = max(best, float((seen / least).max()))
+        sweeps, spent = sweeps + len(seen), spent + work * seen.size
         repeats = (np.abs(reach - saved) <= 1e-13 * reach).all(axis=0)
         unsettled = (reach.max(axis=0) > best * (1 + 1e-9) * least) & ~repeats
-        if not unsettled.all():
-            reach, saved, least = reach[:, unsettled], saved[:, unsettled], least[unsettled]
-        spent += work * len(least)
-        if not len(least) or sweep > MAX_SWEEPS or spent > MAX_WORK:
+        reach, saved, least = reach[:, unsettled], saved[:, unsettled], least[unsettled]
+        if not len(least) or sweeps > MAX_SWEEPS or spent > MAX_WORK:
             break
-        if sweep & (sweep - 1) == 0:  # comparing with powers of two finds a cycle of any length
+        if lap & (lap - 1) == 0:  # comparing with powers of two finds a cycle of any length
             saved = reach
-        reach = (moves @ reach).reshape(states, actions, -1).max(axis=1)
     if len(least):
         span = f"[{best:.6g}, {(reach.max(axis=0) / least).max():.6g}]"
-        raise InputError(
-            "transitions", f"mix too slowly: after {sweep:,} steps, the coefficient is in {span}"
-        )
+        problem = f"mix too slowly: after {sweeps:,} steps, the coefficient is in {span}"
+        raise InputError("transitions", problem)
     return best
 
 

@@ -1,13 +1,13 @@
 """Tabular Q-learning on a chain. The bodies handle one seed, and serve the CPU and CUDA alike."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from banditcomm.core.jit import body, inline, kernel
 from banditcomm.core.qlearning import epsilon_greedy, greedy_value, softmax_action, td_update
 from banditcomm.core.rng import Key, stream, uniform
-from banditcomm.theory.chains import ADVANCE, ENTER, LEARNING_SENDER, LOCAL, OWN_Q, PER_STEP
+from banditcomm.theory.chains import ADVANCE, ENTER, LEARNING_SENDER, LOCAL, OWN_Q, PER_STEP, REPLAY
 
 _NOISE, _ACTIONS = 501, 502  # random streams
 
@@ -140,9 +140,19 @@ def _absorb(rule: Rule, arm: Arm, fork: int, action: int, draw: float) -> None:
         _replay(arm.q, state, last_action, reward, rule.discount)
 
 
-@body
-def _episodes(rule: Rule, arm: Arm, key: Key, used: int, count: int) -> tuple[int, int]:
-    """Run up to `count` episodes. Returns the first at the goal, or 0, and the draws used by then."""
+@inline
+def _loop(
+    given: Rule, update: Any, softmax: Any, arm: Arm, key: Key, used: int, count: int
+) -> tuple[int, int]:
+    rule = Rule(
+        update,
+        softmax,
+        given.epsilon,
+        given.discount,
+        given.rate,
+        given.stops_at_goal,
+        given.skips_known_traps,
+    )
     draws, first_goal = Draws(key, used, uniform(key, used), uniform(key, used + 1)), 0
     for episode in range(1, count + 1):
         fork, action, draws = _walk(rule, arm, draws)
@@ -150,10 +160,26 @@ def _episodes(rule: Rule, arm: Arm, key: Key, used: int, count: int) -> tuple[in
             first_goal = episode
             if rule.stops_at_goal:
                 break
-        if not (rule.skips_known_traps and _row(arm.q, fork)[ENTER] > 0):
+        known = rule.skips_known_traps and _row(arm.q, fork)[ENTER] > 0
+        if not known and arm.rewards[np.uint64(fork + 2 - action)] != 0:  # without a reward, Q stays at 0
             _absorb(rule, arm, fork, action, draws.now)
         draws = _next(draws)
     return first_goal, draws.used
+
+
+@body
+def _episodes(rule: Rule, arm: Arm, key: Key, used: int, count: int) -> tuple[int, int]:
+    """Run up to `count` episodes. Returns the first at the goal, or 0, and the draws used by then.
+
+    Passing the kinds as constants compiles a tight loop for each.
+    """
+    if rule.softmax:
+        return _loop(rule, np.int64(PER_STEP), np.bool_(True), arm, key, used, count)
+    if rule.update == PER_STEP:
+        return _loop(rule, np.int64(PER_STEP), np.bool_(False), arm, key, used, count)
+    if rule.update == LOCAL:
+        return _loop(rule, np.int64(LOCAL), np.bool_(False), arm, key, used, count)
+    return _loop(rule, np.int64(REPLAY), np.bool_(False), arm, key, used, count)
 
 
 @inline

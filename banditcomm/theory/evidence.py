@@ -116,7 +116,9 @@ class Lab:
         self.seconds += result.seconds
         return result
 
-    def samples(self, name: str, most_seeds: int | None, *mdp: Any, **settings: Any) -> SampleResult:
-        result = samples_needed(*mdp, **settings, **self._options(name, most_seeds))
+    def samples(
+        self, name: str, most_seeds: int | None, mdp: tuple[Any, Any], policies: Any = None, **settings: Any
+    ) -> SampleResult:
+        result = samples_needed(mdp[0], mdp[1], policies, **settings, **self._options(name, most_seeds))
         self.seconds += result.seconds
         return result

@@ -108,8 +108,8 @@ def _error_figure(lab: Lab, folder: Path, quick: bool) -> None:
             style.band(ax, run["checkpoints"], run.curve(f"error_{rewards}"), name, series)
             ax.set(xscale="log", ylim=(-0.5, 21))
     legend = f"Mean and 95% interval, {len(run.seeds):,} seeds"
-    style.finish(axes[0], f"Against the observed rewards (n = {n})", "Episodes", "Largest |Q - Q*|", legend)
-    style.finish(axes[1], f"Against the true rewards (n = {n})", "Episodes", "Largest |Q - Q*|")
+    style.finish(axes[0], f"Against the observed rewards (n = {n})", "Episodes", "Largest |Q - Q*|")
+    style.finish(axes[1], f"Against the true rewards (n = {n})", "Episodes", "Largest |Q - Q*|", legend)
     style.save(figure, folder / "theory_q_error.png")
 
 
@@ -125,10 +125,10 @@ def _proposition2(lab: Lab, ax: Axes, quick: bool) -> Table:
     policies = [specialists(4, 2, rate)[0] for rate in rates]
     found = [coverage(mdp[0], policy) for policy in policies]
     runs = [
-        lab.samples(f"prop2-{rate}", None, *mdp, p, limit=10**9)
+        lab.samples(f"prop2-{rate}", None, mdp, p, limit=10**9)
         for rate, p in zip(rates, policies, strict=True)
     ]
-    alone = lab.samples("prop2-alone", None, *mdp)
+    alone = lab.samples("prop2-alone", None, mdp)
     shares = [entry.mu_min for entry in found]
     _draw_means(ax, shares, list(runs), 0, "following a sender")
     _draw_level(ax, alone.mean(), "alone, ε-greedy", 1)
@@ -163,7 +163,7 @@ def _proposition4(lab: Lab, ax: Axes, quick: bool) -> Table:
             runs, [(senders, None), (senders, BATCH), (senders[0], None)], strict=True
         ):
             runs[name].append(
-                lab.samples(f"prop4-{name}-{rate}", None, *mdp, policies, redraw=redraw, limit=10**9)
+                lab.samples(f"prop4-{name}-{rate}", None, mdp, policies, redraw=redraw, limit=10**9)
             )
         coefficients = [f"{concentratability(mdp[0], policies):.4g}" for policies in (senders, senders[0])]
         rows.append([f"{rate:g}", *coefficients, *(found[-1].mean_text() for found in runs.values())])

@@ -171,7 +171,7 @@ def lemma5_alone(lab: Lab) -> Evidence:
     claimed = long.log_miss_probability(int(lab.epsilon ** -(LONG + 1)))
     weaker = long.miss_probability(round(1 / _chances(lab, LONG)[1]))
     return Evidence(
-        "Alone, a Q error of order beta^-|S| can last eps^-|S| episodes",
+        "On these chains, a lone arm's Q error of order beta^-|S| can last eps^-|S| episodes",
         as_stated=claimed > math.log(0.01),
         weakened=weaker > 0.01,
         finding=f"At n = {LONG}, the goal is still unseen after eps^-|S| episodes with chance "
@@ -245,7 +245,7 @@ def _lemma6(lab: Lab, alone: str, sizes: tuple[int, ...]) -> Evidence:
     listed = ", ".join(f"{cost:.3g} at n = {n}" for n, cost in zip(sizes, costs, strict=True))
     runs = [lab.chain(learner, N, UNTIL_GOAL, 20_000) for learner in ("l6_greedy", alone)]
     return Evidence(
-        f"Communication can cost eps^-|S| times more episodes than {alone} learning",
+        f"On these chains, communication costs eps^-|S| times more episodes than {alone} learning",
         f"E[T], l6_greedy / {alone}",
         costs[0],
         ratio_of_waits(*runs),

@@ -63,11 +63,13 @@ def optimal_q(transitions: np.ndarray, rewards: np.ndarray, discount: float) -> 
     states, policy = np.arange(len(transitions)), rewards.argmax(axis=1)
     while True:
         system = np.eye(len(states)) - discount * transitions[states, policy]
-        q = rewards + discount * transitions @ np.linalg.solve(system, rewards[states, policy])
-        better = q.max(axis=1) > q[states, policy] + 1e-14 * np.abs(q).max() / (1 - discount)
+        q = rewards + discount * (transitions @ np.linalg.solve(system, rewards[states, policy]))
+        better = q.max(axis=1) > q[states, policy] + 1e-13 * np.abs(q).max() / (1 - discount)
         if not better.any():
             return q
-        policy = np.where(better, q.argmax(axis=1), policy)
+        for _ in range(50):  # cheap beside a solve, and they carry a distant reward 50 states on
+            q = rewards + discount * (transitions @ q.max(axis=1))
+        policy = q.argmax(axis=1)
 
 
 def closed_classes(moves: np.ndarray) -> list[list[int]]:

@@ -56,8 +56,8 @@ def prop2_speedup(lab: Lab) -> Evidence:
     policy = specialists(4, 2, 0.02)[0]
     found = coverage(transitions, policy, discount=DISCOUNT, accuracy=ACCURACY)
     predicted = found.bounds_tv.communicating / found.bounds_tv.alone
-    following = lab.samples("ring-sender", SEEDS, transitions, rewards, policy)
-    measured = ratio_of_waits(following, lab.samples("ring-alone", SEEDS, transitions, rewards))
+    following = lab.samples("ring-sender", SEEDS, (transitions, rewards), policy)
+    measured = ratio_of_waits(following, lab.samples("ring-alone", SEEDS, (transitions, rewards)))
     return Evidence(
         "A sender that meets Eq. 12 makes Q-learning faster",
         "samples, following / alone (exact: the bounds' ratio)",
@@ -145,9 +145,9 @@ def _coefficients(transitions: np.ndarray, rare: float) -> tuple[float, float]:
 def prop4_fixed(lab: Lab) -> Evidence:
     mdp, senders, one_state = ring(2), specialists(4, 2, 0.01), np.ones((1, 2, 1))
     dense, sparse = _coefficients(mdp[0], 0.01)
-    runs = [lab.samples(f"ring-fixed{k}", SEEDS, *mdp, policy) for k, policy in enumerate(senders)]
+    runs = [lab.samples(f"ring-fixed{k}", SEEDS, mdp, policy) for k, policy in enumerate(senders)]
     better = min(runs, key=lambda run: run["waited"].mean())
-    measured = ratio_of_waits(better, lab.samples("ring-dense", SEEDS, *mdp, senders))
+    measured = ratio_of_waits(better, lab.samples("ring-dense", SEEDS, mdp, senders))
     together, each = _coefficients(one_state, 0.01)
     return Evidence(
         "One fixed sender of d needs at most O(d) times the samples",
@@ -166,8 +166,8 @@ def prop4_fixed(lab: Lab) -> Evidence:
 def prop4_redrawn(lab: Lab) -> Evidence:
     mdp, senders = ring(2), specialists(4, 2, 0.01)
     seeds = 10 * SEEDS  # these runs are short
-    redrawn = lab.samples("ring-redrawn", seeds, *mdp, senders, redraw=BATCH)
-    measured = ratio_of_waits(redrawn, lab.samples("ring-dense", seeds, *mdp, senders))
+    redrawn = lab.samples("ring-redrawn", seeds, mdp, senders, redraw=BATCH)
+    measured = ratio_of_waits(redrawn, lab.samples("ring-dense", seeds, mdp, senders))
     mixed = concentratability(mdp[0], senders.mean(axis=0))  # on the ring, no policy favours any state
     return Evidence(
         "A sender redrawn for each batch needs at most O(d) times the samples",
