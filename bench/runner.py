@@ -85,7 +85,8 @@ def storing(seeds: int, folder: str) -> Iterator[Row]:
     result = banditcomm.chain(seeds=seeds, **CURVES)
     ours, theirs = Path(folder, "ours.npz"), Path(folder, "theirs.npz")
     size = f"{seeds:,} seeds ({sum(array.nbytes for array in result.per_seed.values()) / 1e6:,.0f} MB)"
-    plain = best(partial(np.savez, theirs, **result.per_seed), 2)
+    arrays: dict[str, Any] = dict(result.per_seed)
+    plain = best(partial(np.savez, theirs, **arrays), 2)
     yield Row(f"save {size}, synced", best(partial(result.save, ours), 2), "numpy.savez, not synced", plain)
     load = best(lambda: dict(banditcomm.load(ours).per_seed), 2)
     yield Row(f"load {size}", load, "numpy.load", best(lambda: dict(np.load(theirs)), 2))

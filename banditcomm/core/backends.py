@@ -89,6 +89,7 @@ class Cuda(Threads):
     """Runs large blocks on the GPU, one at a time."""
 
     device = "cuda"
+    _announced = False
 
     def fit(self, free: int) -> None:
         from banditcomm.core.cuda import Gpu
@@ -103,6 +104,8 @@ class Cuda(Threads):
         self.grain = min(self.most, 2**14)  # fewer threads than a GPU has take no less time
 
     def warm_up(self) -> None:
-        print("Compiling CUDA kernels.", file=sys.stderr, flush=True)
+        if not Cuda._announced:  # numba-cuda does not send the event that `announce_compilation` hears
+            Cuda._announced = True
+            print("Compiling CUDA kernels, once for this process.", file=sys.stderr, flush=True)
         self.job.warm_up(self.machine)
         self.machine.poll()

@@ -10,7 +10,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import numba
 import numpy as np
+import scipy
+from llvmlite.binding import get_host_cpu_name
 
 from banditcomm.core.job import Arrays, Job, Machine, Stopped
 
@@ -19,6 +22,11 @@ LEAST_SECONDS = 0.02  # below this, handing a block over costs more than balanci
 MOST_SECONDS = 60.0
 AT_RISK = 0.05  # the share of the time so far that one block may take, and so that a kill may lose
 GROWTH = 16  # over the largest block timed so far, in case its seeds were lucky ones
+
+# Read on import, so that it describes the running code even if the files are edited later.
+_SOURCE = hashlib.sha256(
+    b"\0".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("[a-z_]*.py")))
+).hexdigest()[:16]
 
 
 class Block(NamedTuple):
@@ -31,13 +39,8 @@ class Block(NamedTuple):
 @cache
 def build() -> dict[str, str]:
     """All that could change a seed's numbers under the same settings. A change is only a cause to check."""
-    import numba
-    import scipy
-    from llvmlite.binding import get_host_cpu_name
-
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     return {
-        "source": hashlib.sha256(b"\0".join(path.read_bytes() for path in sources)).hexdigest()[:16],
+        "source": _SOURCE,
         "python": platform.python_version(),
         "processor": numba.config.CPU_NAME or get_host_cpu_name(),
         **{module.__name__: module.__version__ for module in (numba, np, scipy)},

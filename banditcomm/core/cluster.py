@@ -25,6 +25,8 @@ from banditcomm.core.sources import fingerprint
 RETRIES = 2  # of a task that raises. Dask's `allowed-failures` counts those whose worker dies
 CONNECT_SECONDS = 10
 LOOPBACK = "127.0.0.1"
+# Without a dashboard nobody reads these samples, and taking them costs several percent of a core each.
+_NO_MONITORING = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"}
 
 
 def _distributed() -> Any:
@@ -51,6 +53,7 @@ def local_client(workers: int) -> Iterator[Any]:
     distributed = _distributed()
     with (
         _script_hidden(),
+        checks.extra("dask.config", "backend", "dask").set(_NO_MONITORING),
         distributed.LocalCluster(
             n_workers=workers,
             threads_per_worker=1,

@@ -25,7 +25,8 @@ def digest(value: Any) -> str:
 
 
 def _parts(value: Any, seen: list[FunctionType]) -> Iterator[Any]:
-    value = getattr(value, "py_func", value)
+    if type(value).__module__.startswith("numba."):  # @njit, @vectorize and @cfunc all keep the original
+        value = getattr(value, "__wrapped__", value)
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         yield f"array {value.dtype} {value.shape}"
         yield value.ravel().view(np.uint8)

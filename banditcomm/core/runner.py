@@ -1,6 +1,7 @@
 """The one seed runner: check, resume, hand out blocks, and store them as they finish."""
 
 import json
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -8,10 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, TypeVar, Unpack
 
-import numpy as np
-
 from banditcomm import __version__
-from banditcomm.core.archive import Archive, OnDisk
 from banditcomm.core.backends import Cuda, Threads
 from banditcomm.core.blocks import Block, Schedule
 from banditcomm.core.checks import InputError
@@ -19,16 +17,15 @@ from banditcomm.core.cluster import Dask
 from banditcomm.core.job import Job
 from banditcomm.core.options import RunOptions as RunOptions
 from banditcomm.core.options import check_options
+from banditcomm.core.recheck import refuse_other_kernels
 from banditcomm.core.result import Result
-from banditcomm.core.store import Folder, Memory, describe, locked
+from banditcomm.core.store import Folder, Memory, locked
 
 R = TypeVar("R", bound=Result)
 
 BACKENDS: dict[str, type[Threads]] = {"threads": Threads, "dask": Dask, "cuda": Cuda}
 TICK_SECONDS = 0.5  # between redraws of the progress bar, and looks at the size of a cluster
 GRACE_SECONDS = 2.0  # for stopped blocks to hand back their finished seeds
-RECHECK_SECONDS = 0.3
-RECHECK_SEEDS = 4096
 
 _rehearsing = ContextVar("rehearsing", default=False)
 
@@ -50,7 +47,7 @@ def run(job: Job, result_type: type[R], **options: Unpack[RunOptions]) -> R:
             store.require_room(job.output_bytes())
         stack.enter_context(backend.start())
         if isinstance(store, Folder):
-            _refuse_other_kernels(store, backend)
+            refuse_other_kernels(store, backend)
             store.begin()
         schedule = Schedule(store.missing(), backend.grain, backend.most)
         with _progress(request.progress, len(request.seeds), schedule.remaining) as advance:
@@ -98,49 +95,6 @@ def _salvage(running: set[Future[Block]], folder: Folder) -> None:
                 folder.add(future.result())
 
 
-def _refuse_other_kernels(folder: Folder, backend: Threads) -> None:
-    """Where stored seeds come from another build, compute some again. Only other numbers are refused."""
-    builds = backend.builds()
-    groups: dict[str, list[Archive]] = {}
-    for stored in folder.archives:
-        if stored.about.get("build") not in builds:
-            groups.setdefault(str(stored.about.get("build")), []).append(stored)
-    for group in groups.values():
-        spent = 0.0
-        for stored, seeds in _samples(group):
-            block = backend.collect(backend.submit(seeds, len(seeds)))
-            if changed := _changed_outputs(OnDisk([(stored, seeds)]), block):
-                causes = describe(stored.about.get("build", {}), block.build)
-                raise InputError(
-                    "out",
-                    f"{folder.path} was made by other kernels: computed again, seeds {seeds[0]} to "
-                    f"{seeds[-1]} differ in {', '.join(changed)} ({causes}). Nothing was changed. Use "
-                    "another folder; banditcomm.load still reads this one",
-                )
-            if (spent := spent + block.seconds) > RECHECK_SECONDS:
-                break
-
-
-def _samples(archives: list[Archive]) -> Iterator[tuple[Archive, range]]:
-    """Ever longer runs of stored seeds. One cheap seed, such as a count, could agree by chance."""
-    size = 1
-    for stored in sorted(archives, key=lambda stored: -len(stored.seeds)):
-        seeds = stored.seeds
-        while seeds and size <= RECHECK_SEEDS:
-            yield stored, seeds[:size]
-            seeds, size = seeds[size:], 4 * size
-
-
-def _changed_outputs(stored: OnDisk, block: Block) -> list[str]:
-    def same(name: str) -> bool:
-        if name not in stored or name not in block.arrays:
-            return False
-        old, new = stored[name], block.arrays[name]
-        return old.dtype == new.dtype and np.array_equal(old, new, equal_nan=old.dtype.kind == "f")
-
-    return [name for name in sorted({*stored, *block.arrays}) if not same(name)]
-
-
 @contextmanager
 def _progress(shown: bool, total: int, remaining: int) -> Iterator[Callable[[int], Any]]:
     if not shown:
@@ -148,7 +102,14 @@ def _progress(shown: bool, total: int, remaining: int) -> Iterator[Callable[[int
         return
     from tqdm import tqdm
 
-    style = {"unit": " seeds", "unit_scale": total >= 10**4, "dynamic_ncols": True, "leave": False}
+    columns, rows = shutil.get_terminal_size()  # tqdm's own query hides the bar if a terminal reports 0 by 0
+    style = {
+        "unit": " seeds",
+        "unit_scale": total >= 10**4,
+        "ncols": columns - 1,
+        "nrows": rows,
+        "leave": False,
+    }
     with tqdm(total=total, initial=total - remaining, miniters=0, smoothing=0, **style) as bar:
         yield bar.update
 

@@ -6,6 +6,7 @@ A folder has no index to lose. Each block is a whole result file, named by its f
 import re
 import reprlib
 import shutil
+import sys
 import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -72,7 +73,7 @@ class Folder:
                 draft.unlink()
             for path, seeds in self._damaged.items():
                 if max(seeds.start, self.seeds.start) < min(seeds.stop, self.seeds.stop):
-                    warnings.warn(f"{path} is damaged, so its seeds are computed again", stacklevel=2)
+                    print(f"{path} is damaged, so its seeds are computed again.", file=sys.stderr)
                     path.unlink()
         self._clock = time.perf_counter()
 

@@ -7,7 +7,7 @@ from tests.runner.processes import python
 SOURCE = """
 import math, types
 import numpy as np
-from numba import njit
+from numba import njit, vectorize
 
 config = types.ModuleType("config")
 config.RATE = 0.25
@@ -17,12 +17,17 @@ SCALE, TABLE = 2.0, np.array([1.0, 5.0])
 def helper(n):
     return 1 if n in {0, 1} else n * helper(n - 1)
 
+@vectorize
+def shifted(x):
+    return x + 11
+
 def make(bonus):
     @njit
     def index(mean, pulls, floor=0.5):
         '''Some words.'''
         inner = lambda x: x + 7 * SCALE
-        return inner(mean) + bonus * math.sqrt(helper(pulls)) + TABLE[0] + config.RATE + np.log(floor)
+        reach = bonus * math.sqrt(helper(pulls))
+        return inner(mean) + reach + TABLE[0] + config.RATE + np.log(shifted(floor))
     return index
 
 function = make(3.0)
@@ -47,6 +52,7 @@ def digest_of(source):
         ("n - 1", "n - 2"),
         ("make(3.0)", "make(4.0)"),
         ("floor=0.5", "floor=0.6"),
+        ("+ 11", "+ 12"),
         ("0.25", "0.26"),
     ],
 )

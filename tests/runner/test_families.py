@@ -41,7 +41,6 @@ def test_dask_gives_identical_numbers(kind, alone, client):
     assert_same(call(kind, client=client), alone)
 
 
-@pytest.mark.filterwarnings("ignore:.*is damaged")
 def test_a_resumed_run_gives_identical_numbers_and_summaries(kind, alone, tmp_path, on_disk):
     call(kind, seeds=3, first_seed=2, out=tmp_path)
     call(kind, seeds=len(alone.seeds) - 2, out=tmp_path)

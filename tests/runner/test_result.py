@@ -114,6 +114,7 @@ def test_no_wrong_byte_and_no_cut_gives_wrong_numbers(path):
     cuts = [data[:size] for size in range(0, len(data), 7)]
     flips = [data[:k] + bytes([data[k] ^ (1 << k % 8)]) + data[k + 1 :] for k in range(len(data))]
     for content in cuts + flips:
+        path.unlink()  # overwriting in place makes some file systems wait for the disk
         path.write_bytes(content)
         try:
             result = load(path)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from banditcomm import InputError, load
-from banditcomm.core import archive, backends, blocks, runner
+from banditcomm.core import archive, backends, blocks, recheck, runner
 from tests.runner.processes import PATIENCE, background, contents, logged, python, saved, until
 from tests.runner.processes import blocks as block_files
 from tests.runner.toys import SlowJob, ToyResult, assert_expected, slow
@@ -41,9 +41,9 @@ def assert_resumes(out, count, log):
 
 
 @pytest.fixture(autouse=True)
-def other_processes_are_this_build(monkeypatch):
-    """Without this, editing any source file while the tests run would add rechecked seeds to the logs."""
-    monkeypatch.setattr(runner, "RECHECK_SEEDS", 0)
+def no_recheck(monkeypatch):
+    """Keep the seeds that are computed again as a check out of the logs. `edit_the_source` undoes this."""
+    monkeypatch.setattr(recheck, "LONGEST_SAMPLE", 0)
 
 
 def test_a_folder_extends_in_both_directions_and_serves_any_part(out, log):
@@ -125,14 +125,14 @@ def flip_a_value(data):
     [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:-1], lambda b: bytes(len(b)), flip_a_value],
 )
 @pytest.mark.parametrize("which", [0, -1])
-def test_a_damaged_block_is_found_and_computed_again(damage, which, out, log):
+def test_a_damaged_block_is_found_and_computed_again(damage, which, out, log, capsys):
     slow(seeds=100, out=out)
     victim = block_files(out)[which]
     victim.write_bytes(damage(victim.read_bytes()))
     with pytest.raises(InputError, match=f"{victim.name}: is damaged"):
         load(out)
-    with pytest.warns(UserWarning, match=f"{victim.name} is damaged"):
-        assert_expected(slow(seeds=100, out=out, log=log), range(100))
+    assert_expected(slow(seeds=100, out=out, log=log), range(100))
+    assert f"{victim.name} is damaged" in capsys.readouterr().err
     first, last = map(int, victim.stem.split("-")[1:])
     assert sorted(logged(log)) == list(range(first, last + 1))
     assert_expected(load(out), range(100))
@@ -179,8 +179,8 @@ def test_tuples_and_numpy_values_in_settings_resume(out):
 
 @pytest.fixture
 def edit_the_source(monkeypatch):
-    monkeypatch.setattr(runner, "RECHECK_SEEDS", 4096)
-    monkeypatch.setattr(runner, "RECHECK_SECONDS", PATIENCE)
+    monkeypatch.setattr(recheck, "LONGEST_SAMPLE", 4096)
+    monkeypatch.setattr(recheck, "ENOUGH_SECONDS", PATIENCE)
     return lambda: monkeypatch.setitem(blocks.build(), "source", "edited")
 
 
@@ -203,7 +203,7 @@ def test_an_edit_that_changes_the_numbers_is_refused(out, edit_the_source):
     assert_expected(load(out), range(50))
 
 
-def test_an_edit_that_changes_only_some_seeds_is_refused(out, edit_the_source):
+def test_a_change_outside_the_source_to_only_some_seeds_is_refused(out, edit_the_source):
     class Edited(SlowJob):
         def run(self, seeds, machine):
             arrays = super().run(seeds, machine)
@@ -211,9 +211,8 @@ def test_an_edit_that_changes_only_some_seeds_is_refused(out, edit_the_source):
             return arrays
 
     slow(seeds=2000, out=out)
-    edit_the_source()
-    with pytest.raises(InputError, match="other kernels"):
-        runner.run(Edited(), ToyResult, out=out)
+    with pytest.raises(InputError, match="other kernels.*under the same release"):
+        runner.run(Edited(), ToyResult, seeds=2001, out=out)
 
 
 def test_a_second_run_on_a_folder_is_refused_until_the_first_is_gone(out, log):

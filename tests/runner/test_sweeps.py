@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from banditcomm import InputError, estimate, load, sweep
+from banditcomm.core import recheck
 from tests.runner.processes import logged
 from tests.runner.toys import slow, walk
 
@@ -48,7 +49,8 @@ def test_any_values_get_labels_that_pandas_can_group_by():
     assert dict(zip(table["length"], table["value"], strict=True)) == {"short": 1, "long": 8}
 
 
-def test_a_sweep_resumes_and_gains_values_and_seeds(tmp_path):
+def test_a_sweep_resumes_and_gains_values_and_seeds(tmp_path, monkeypatch):
+    monkeypatch.setattr(recheck, "LONGEST_SAMPLE", 0)  # so that the log holds only new seeds
     common = {"out": tmp_path / "runs", "log": tmp_path / "log"}
     sweep(slow, {"length": [2, 3]}, seeds=10, **common)
     table = sweep(slow, {"length": [4, 3, 2]}, seeds=15, **common)
