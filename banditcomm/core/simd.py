@@ -20,10 +20,12 @@ from banditcomm.core.jit import inline
 
 LANES = 8
 Pack = Any
+Block = tuple[Pack, ...]  # eight packs
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 _FLAGS = ("contract", "nsz")
+_ROUNDER = 1.5 * 2**23  # adding this to a float32 leaves the nearest whole number in its low bits
 
 
 class _PackType(types.Type):
@@ -45,12 +47,18 @@ def padded(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
-def zeros(*shape: int) -> np.ndarray:
+def empty(*shape: int) -> np.ndarray:
     """A float32 array that starts on a cache line, so that no pack straddles two."""
     size = math.prod(shape)
-    raw = np.zeros(size + 16, np.float32)
+    raw = np.empty(size + 16, np.float32)
     skip = -raw.ctypes.data % 64 // 4
     return raw[skip : skip + size].reshape(shape)
+
+
+def zeros(*shape: int) -> np.ndarray:
+    array = empty(*shape)
+    array.fill(0)
+    return array
 
 
 def _broadcast(builder: Any, scalar: Any) -> Any:
@@ -106,8 +114,8 @@ def total(a: Pack) -> float:
     return a.sum()
 
 
-def _times_power_of_two(a: Pack, whole: Pack) -> Pack:
-    return np.ldexp(a, whole.astype(np.int32))
+def _times_power_of_two(a: Pack, rounded: Pack) -> Pack:
+    return np.ldexp(a, (rounded - _ROUNDER).astype(np.int32))
 
 
 def _emit_root(builder: Any, a: Any) -> Any:
@@ -128,8 +136,8 @@ def _emit_total(builder: Any, a: Any) -> Any:
     return builder.extract_element(a, ir.IntType(32)(0))
 
 
-def _emit_power(builder: Any, a: Any, whole: Any) -> Any:
-    exponent = builder.shl(builder.fptosi(whole, _INTEGERS), ir.Constant(_INTEGERS, [23] * LANES))
+def _emit_power(builder: Any, a: Any, rounded: Any) -> Any:
+    exponent = builder.shl(builder.bitcast(rounded, _INTEGERS), ir.Constant(_INTEGERS, [23] * LANES))
     return builder.bitcast(builder.add(builder.bitcast(a, _INTEGERS), exponent), _VECTOR)
 
 
@@ -153,6 +161,28 @@ _lanewise(total, 1, _emit_total, types.float32)
 _lanewise(_times_power_of_two, 2, _emit_power)
 
 
+def transpose(block: Block) -> Block:
+    return tuple(np.array(block).T)
+
+
+type_callable(transpose)(
+    lambda context: lambda block: block if block == types.UniTuple(_PACK, LANES) else None
+)
+
+
+@lower_builtin(transpose, types.UniTuple)
+def _lower_transpose(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    rows = cgutils.unpack_tuple(builder, values[0])
+    for bit in (1, 2, 4):  # exchange this bit of the row's number with the same bit of the lane's
+
+        def mixed(row: int, bit: int = bit, rows: Any = rows) -> Any:
+            picks = [(lane & ~bit) + (row & bit) + LANES * bool(lane & bit) for lane in range(LANES)]
+            return builder.shuffle_vector(rows[row & ~bit], rows[row | bit], ir.Constant(_INTEGERS, picks))
+
+        rows = [mixed(row) for row in range(LANES)]
+    return context.make_tuple(builder, signature.return_type, rows)
+
+
 def load(array: np.ndarray, start: int) -> Pack:
     return array[start : start + LANES].copy()
 
@@ -165,10 +195,21 @@ def store(array: np.ndarray, start: int, pack: Pack) -> None:
     array[start : start + LANES] = pack
 
 
-def _memory(function: Any, reach: int, emit: Callable[..., Any]) -> None:
+def prefetch(array: np.ndarray, index: int) -> None:
+    """Start fetching this item's cache line."""
+
+
+def _emit_prefetch(builder: Any, at: Any) -> None:
+    if "nvptx" not in builder.module.triple:
+        arguments = [builder.bitcast(at, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 3, 1))]
+        signature = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0"), arguments)
+
+
+def _memory(function: Any, reach: int, emit: Callable[..., Any], result: Any = _PACK) -> None:
     """Compile an access to `reach` items of a flat float32 array with `emit(builder, pointer, *packs)`."""
 
-    def typer(array: Any, result: Any) -> Any:
+    def typer(array: Any) -> Any:
         return result if (array.dtype, array.ndim, array.layout) == (types.float32, 1, "C") else None
 
     @lower_builtin(function, types.Array, types.Integer, *[_PackType] * (function is store))
@@ -179,33 +220,39 @@ def _memory(function: Any, reach: int, emit: Callable[..., Any]) -> None:
             for end in index, builder.add(index, index.type(reach - 1)):
                 cgutils.do_boundscheck(context, builder, end, array.nitems)
         emitted = emit(builder, builder.gep(array.data, [index], inbounds=True), *values[2:])
-        return context.get_dummy_value() if function is store else emitted
+        return context.get_dummy_value() if result == types.none else emitted
 
     if function is store:
-        type_callable(function)(lambda context: lambda array, index, pack: typer(array, types.none))
+        type_callable(function)(lambda context: lambda array, index, pack: typer(array))
     else:
-        type_callable(function)(lambda context: lambda array, index: typer(array, _PACK))
+        type_callable(function)(lambda context: lambda array, index: typer(array))
 
 
 _memory(load, LANES, lambda builder, at: builder.load(builder.bitcast(at, _VECTOR.as_pointer()), align=4))
 _memory(repeat, 1, lambda builder, at: _broadcast(builder, builder.load(at)))
-_memory(store, LANES, lambda builder, at, a: builder.store(a, builder.bitcast(at, _VECTOR.as_pointer()), 4))
+_memory(
+    store,
+    LANES,
+    lambda builder, at, a: builder.store(a, builder.bitcast(at, _VECTOR.as_pointer()), 4),
+    types.none,
+)
+_memory(prefetch, 1, _emit_prefetch, types.none)
 
-_ROUNDER = 1.5 * 2**23  # adding this to a float32 rounds it to a whole number
 _FLOOR = -30.0  # keeps squares of probabilities clear of the slow subnormal numbers
 
 
 @inline
 def exp(x: Pack) -> Pack:
-    """e**x for x up to 80, within 2e-6 relatively. Arguments below -30 count as -30."""
+    """e**x for x up to 80, within 5e-6 relatively. Arguments below -30 count as -30."""
     power = larger(x, _FLOOR) * 1.4426950408889634
-    whole = (power + _ROUNDER) - _ROUNDER
-    f = power - whole
-    series = 0.2402211972 + f * (0.0555071327 + f * (0.0096755413 + f * 0.0013276472))
-    return _times_power_of_two(1.0000000717 + f * (0.6931469671 + f * series), whole)
+    rounded = power + _ROUNDER
+    f = power - (rounded - _ROUNDER)
+    square = f * f  # the polynomial goes in pairs of terms, which shortens its chain of dependencies
+    tail = (0.240247448 + f * 0.055917860) + square * 0.009570102
+    return _times_power_of_two((0.999999261 + f * 0.693121815) + square * tail, rounded)
 
 
 @inline
 def tanh(x: Pack) -> Pack:
-    """Within 3e-7."""
+    """Within 2e-6."""
     return 1.0 - 2.0 / (exp(smaller(x + x, 30.0)) + 1.0)

@@ -43,13 +43,12 @@ def sufficient_capacity(arms: int, actions: int, dearest: int) -> int:
 
 
 @inline
-def _respond(problem: Problem, price: float, picks: np.ndarray) -> tuple[int, float]:
-    """Give each arm its best action at this price, the cheaper on a tie. Return the spend and the value."""
+def _respond_among(problem: Problem, price: float, picks: np.ndarray, actions: int) -> tuple[int, float]:
     values, costs = problem.values, problem.costs
     spend, value = 0, 0.0
     for arm in range(values.shape[0]):
         pick, cost, best = 0, costs[arm, 0], values[arm, 0] - price * costs[arm, 0]
-        for action in range(1, values.shape[1]):
+        for action in range(1, actions):
             net = values[arm, action] - price * costs[arm, action]
             better = (net > best) | ((net == best) & (costs[arm, action] < cost))
             pick, cost = (action if better else pick), (costs[arm, action] if better else cost)
@@ -58,6 +57,17 @@ def _respond(problem: Problem, price: float, picks: np.ndarray) -> tuple[int, fl
         spend += cost
         value += values[arm, np.uint64(pick)]
     return spend, value
+
+
+@body
+def _respond(problem: Problem, price: float, picks: np.ndarray) -> tuple[int, float]:
+    """Give each arm its best action at this price, the cheaper on a tie. Return the spend and the value."""
+    actions = problem.values.shape[1]
+    if actions == 2:  # the usual counts get their own copies, unrolled
+        return _respond_among(problem, price, picks, np.int64(2))
+    if actions == 3:
+        return _respond_among(problem, price, picks, np.int64(3))
+    return _respond_among(problem, price, picks, actions)
 
 
 @inline
@@ -112,7 +122,10 @@ def _relax(problem: Problem, picks: np.ndarray, dear: Any, cheap: Any, actions: 
             picks[side, arm] = picks[_TRIAL, arm]
     slack = problem.budget - cheap[0]
     for arm in range(len(actions)):
-        extra = problem.costs[arm, picks[_DEAR, arm]] - problem.costs[arm, picks[_CHEAP, arm]]
+        extra = (
+            problem.costs[arm, np.uint64(picks[_DEAR, arm])]
+            - problem.costs[arm, np.uint64(picks[_CHEAP, arm])]
+        )
         actions[arm] = picks[_DEAR if extra <= slack else _CHEAP, arm]
         slack -= extra if extra <= slack else 0
     return price, slack
@@ -161,7 +174,7 @@ def _search(problem: Problem, work: Workspace, actions: np.ndarray, bounds: _Bou
     work.nodes[0, _COST], work.gains[0], work.fronts[0, 0] = 0, 0.0, 0
     base, size, used = 0, 1, 1
     for arm in range(len(actions)):
-        kept, count, held = base, size, actions[arm]
+        kept, count, held = base, size, np.uint64(actions[arm])
         for action in range(problem.values.shape[1]):
             cost = problem.costs[arm, action] - problem.costs[arm, held]
             gain = np.float64(problem.values[arm, action]) - problem.values[arm, held]
@@ -182,7 +195,7 @@ def _search(problem: Problem, work: Workspace, actions: np.ndarray, bounds: _Bou
 def _improve(problem: Problem, work: Workspace, actions: np.ndarray, price: float, slack: int) -> bool:
     """Widen the search until what it found is nearer the relaxation's value than anything it left out."""
     gap = price * slack
-    loss = gap * min(1.0, 64.0 / len(actions)) / max(1.0, slack / 4.0)
+    loss = gap * min(1.0, 2.0 / len(actions)) / max(1.0, slack / 4.0)
     # More than 2 * dearest changes contain a subset that costs nothing, which can be undone at no loss.
     reach = 2.0 * problem.dearest * problem.dearest
     while True:
@@ -191,7 +204,7 @@ def _improve(problem: Problem, work: Workspace, actions: np.ndarray, price: floa
             return False
         if gap - work.gains[node] <= loss or loss >= gap:
             break
-        loss = min(max(2.0 * loss, 1e-18 * gap), gap - work.gains[node]) if loss > 0 else gap
+        loss = min(max(3.0 * loss, 1e-18 * gap), gap - work.gains[node]) if loss > 0 else gap
     while node:
         actions[work.nodes[node, _ARM]] = work.nodes[node, _ACTION]
         node = work.nodes[node, _PARENT]

@@ -1,0 +1,1 @@
+"""Reproduction of both papers' tables and figures."""

@@ -1,0 +1,161 @@
+"""One epoch of one arm's C51 learner, with the guard that keeps its interpolation honest."""
+
+import numpy as np
+
+from banditcomm.core.jit import body, inline
+from banditcomm.core.simd import LANES, load, splat, store, total
+from banditcomm.restless.kernels import nodes
+from banditcomm.restless.kernels.distribution import predict
+from banditcomm.restless.kernels.gradient import (
+    FINER,
+    GRADIENT,
+    VALUES,
+    Batch,
+    aim,
+    retarget,
+    sample_gradient,
+    worker,
+    summed_gradient,
+    tally,
+    tiles_of,
+)
+from banditcomm.restless.kernels.blocks import assign, clear
+from banditcomm.restless.kernels.network import TARGET, WEIGHTS, adam, running_square
+from banditcomm.restless.kernels.state import Knowledge, Lesson, Networks, Rules, Sums, q_index
+
+GRADIENT_TOLERANCE = 0.005  # of the running gradient norm
+VALUE_TOLERANCE = 0.001  # of the atoms' span
+AUDIT_TOLERANCE, AUDIT_PERIOD = 0.01, 10  # of that norm; and in checks
+FEW_SAMPLES = 64  # among so few, one that its cell misjudges would matter, and exactness is cheap
+
+
+@body
+def refresh(nets: Networks, sums: Sums, unit: int, level: int, q: np.ndarray) -> None:
+    """Run the network at a level's states. Acting uses the Q values, and the next gradient the rest."""
+    values, actions = nets.scratch[worker(nets, unit)][VALUES], nets.head.actions
+    low, high = tiles_of(nets, level)
+    for tile in range(low, high):
+        units, start = sums.units[tile, unit], tile * actions * LANES
+        inputs = load(nets.centres, tile * LANES) if level == nodes.CELLS else load(nodes.NODES, tile * LANES)
+        store(units, 0, inputs * nets.input_scale)
+        predict(nets.layers, nets.head, nets.state[unit, WEIGHTS], units, values)
+        for action in range(actions):
+            store(q, start + action * LANES, load(values, action * LANES))
+
+
+@inline
+def _gradients_agree(nets: Networks, lesson: Lesson, tolerance: float) -> bool:
+    scratch, error = nets.scratch[worker(nets, lesson.unit)], splat(0.0)
+    for i in range(0, nets.state.shape[2], LANES):
+        difference = load(scratch[GRADIENT], i) - load(scratch[FINER], i)
+        error += difference * difference
+    return total(error) <= tolerance**2 * running_square(nets.state[lesson.unit], lesson.epoch)
+
+
+@inline
+def _values_agree(nets: Networks, unit: int, level: int, q: np.ndarray) -> bool:
+    head, worst = nets.head, 0.0
+    guess = nets.scratch[worker(nets, unit)][VALUES][: head.actions]
+    for node in range((2 * level - 1) * LANES, (4 * level - 1) * LANES):
+        nodes.interpolate(q, level, nodes.NODES[node], guess)
+        for action in range(head.actions):
+            worst = max(worst, abs(guess[action] - q[q_index(node, action, head.actions)]))
+    return worst <= VALUE_TOLERANCE * head.spacing * (head.atoms - 1)
+
+
+@inline
+def _is_accurate(nets: Networks, sums: Sums, lesson: Lesson, level: int, q: np.ndarray) -> bool:
+    """Do twice as many nodes give the same gradient and the same Q?"""
+    refresh(nets, sums, lesson.unit, 2 * level, q)
+    aim(nets, sums, lesson, 2 * level)
+    summed_gradient(nets, sums, lesson, 2 * level, nets.scratch[worker(nets, lesson.unit)][FINER])
+    return _gradients_agree(nets, lesson, GRADIENT_TOLERANCE) and _values_agree(nets, lesson.unit, level, q)
+
+
+@body
+def _forget(nets: Networks, sums: Sums, unit: int, level: int) -> None:
+    low, high = tiles_of(nets, level)
+    for tile in range(low, high):
+        clear(sums.visits[tile, unit], 0, sums.visits.shape[2])
+        clear(sums.mass[tile, unit], 0, sums.mass.shape[2])
+
+
+@inline
+def begin(nets: Networks, sums: Sums, unit: int, level: int, q: np.ndarray) -> None:
+    """Empty a new network's sums, and compute its Q for the first episode."""
+    if level != nodes.DIRECT:
+        _forget(nets, sums, unit, level)
+        _forget(nets, sums, unit, 2 * level)
+        refresh(nets, sums, unit, level, q)
+
+
+@inline
+def _refine(nets: Networks, sums: Sums, lesson: Lesson, level: int) -> int:
+    """Move to the level that did the checking, and start the sums of the next; or stop interpolating."""
+    if 2 * level == nodes.FINEST:
+        return nodes.DIRECT
+    _forget(nets, sums, lesson.unit, 4 * level)
+    tally(nets, sums, lesson, 4 * level, Batch(lesson.first, lesson.stop, 1.0), np.bool_(False))
+    return 2 * level
+
+
+@body
+def _guard(nets: Networks, sums: Sums, lesson: Lesson, level: int, q: np.ndarray, audit: bool) -> int:
+    """Add nodes until the gradient is accurate, leave the best one in its slot, and return the level.
+
+    More nodes cannot show the error of putting next states in cells. That grows with the networks'
+    sharpness, so an audit compares the sharpest, at the last level, with the per-sample gradient itself.
+    """
+    scratch = nets.scratch[worker(nets, lesson.unit)]
+    while level != nodes.DIRECT and not _is_accurate(nets, sums, lesson, level, q):
+        assign(scratch[GRADIENT], scratch[FINER])
+        level = _refine(nets, sums, lesson, level)
+    if level == nodes.DIRECT or (audit and 2 * level == nodes.FINEST):
+        sample_gradient(nets, lesson, scratch[FINER])
+        level = level if _gradients_agree(nets, lesson, AUDIT_TOLERANCE) else nodes.DIRECT
+        assign(scratch[GRADIENT], scratch[FINER])
+    return level
+
+
+@inline
+def _take_in(nets: Networks, sums: Sums, lesson: Lesson, level: int, steps: int, copying: bool) -> None:
+    """Add the newest episode to the sums, and remove what it pushed out of the buffer."""
+    fresh, evicted = (
+        Batch(lesson.stop - steps, lesson.stop, 1.0),
+        Batch(max(0, lesson.first - steps), lesson.first, -1.0),
+    )
+    for batch in (fresh, evicted):
+        for finer in range(1 if level == nodes.CELLS else 2):
+            if batch.stop > batch.first:
+                tally(nets, sums, lesson, level << finer, batch, finer == 0 and not copying)
+
+
+@inline
+def _guard_period(rate: float) -> int:
+    """Epochs between checks: few enough that no weight moves far in between."""
+    return min(max(int(0.025 / rate), 1), 50)
+
+
+@inline
+def learn(nets: Networks, sums: Sums, knowledge: Knowledge, rules: Rules, lesson: Lesson) -> None:
+    """Eq. 6: one Adam step on the whole buffer."""
+    unit, level, q = lesson.unit, knowledge.levels[lesson.unit], knowledge.q[lesson.unit]
+    gradient = nets.scratch[worker(nets, unit)][GRADIENT]
+    copying = lesson.epoch % rules.target_period == 0
+    if level != nodes.DIRECT:
+        _take_in(nets, sums, lesson, level, rules.steps, copying)
+    if copying:
+        assign(nets.state[unit, TARGET], nets.state[unit, WEIGHTS])
+        if level != nodes.DIRECT:
+            retarget(nets, sums, lesson, level, q)
+            aim(nets, sums, lesson, level)
+    if level == nodes.DIRECT or (level != nodes.CELLS and lesson.stop - lesson.first <= FEW_SAMPLES):
+        sample_gradient(nets, lesson, gradient)
+    else:
+        summed_gradient(nets, sums, lesson, level, gradient)
+    if level > nodes.CELLS and lesson.epoch and lesson.epoch % _guard_period(rules.rate) == 0:
+        audit = lesson.epoch % (AUDIT_PERIOD * _guard_period(rules.rate)) == 0
+        knowledge.levels[unit] = level = _guard(nets, sums, lesson, level, q, audit)
+    adam(nets.state[unit], gradient, rules.rate, lesson.epoch + 1)
+    if level != nodes.DIRECT:
+        refresh(nets, sums, unit, level, q)

@@ -1,0 +1,233 @@
+"""The gradient of C51's loss (Eq. 3) on the whole buffer: sample by sample, or from running sums.
+
+At a state s and action a, the loss's gradient in the logits is p(s, a) minus the projected target M.
+Summed over the buffer, that is mass * p - aims at each finite state, exactly. For a continuous state,
+each sample is shared among Chebyshev nodes by its Lagrange weights, and its next state is put in a cell.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from banditcomm.core.jit import body, inline
+from banditcomm.core.simd import LANES, larger, load, prefetch, splat, store, total, transpose
+from banditcomm.restless.kernels import nodes
+from banditcomm.restless.kernels.distribution import mark_greedy, mix, predict, project
+from banditcomm.restless.kernels.blocks import add, add_outer, assign, clear, load_block, store_block
+from banditcomm.restless.kernels.network import TARGET, UNITS, WEIGHTS, backward
+from banditcomm.restless.kernels.state import ACTION, NEXT, REWARD, STATE, Lesson, Networks, Sums, after
+from banditcomm.restless.kernels.world import cell_of, reward
+
+SLOTS = 9
+GRADIENT, FINER, ACTIVATIONS, _DELTAS, _CHOSEN, _PROJECTED, VALUES, _REWARDS, _EDGES = range(SLOTS)
+
+_ACROSS = (np.arange(LANES, dtype=np.float32) + 0.5) / LANES
+_ONE_HOT = np.eye(LANES, dtype=np.float32).ravel()
+
+
+class Batch(NamedTuple):
+    """The samples from `first` to before `stop`, to add (sign 1) or remove (sign -1)."""
+
+    first: int
+    stop: int
+    sign: float
+
+
+@inline
+def worker(nets: Networks, unit: int) -> int:
+    """Which scratch space a unit uses. On the CPU they take turns, and share one."""
+    return min(unit, len(nets.scratch) - 1)
+
+
+@inline
+def tiles_of(nets: Networks, level: int) -> tuple[int, int]:
+    return (0, len(nets.centres) // LANES) if level == nodes.CELLS else (level - 1, 2 * level - 1)
+
+
+@inline
+def _outputs(nets: Networks) -> int:
+    return nets.layers[len(nets.layers) - 1, UNITS]
+
+
+@inline
+def _target_stride(nets: Networks) -> int:
+    return (nets.head.atoms + LANES - 1) // LANES * LANES
+
+
+@inline
+def _target_at(nets: Networks, lesson: Lesson, action: int, cell: int) -> int:
+    """Where M[action, cell] starts. Without a price, all actions share one."""
+    return ((action if lesson.price > 0 else 0) * len(nets.centres) + cell) * _target_stride(nets)
+
+
+@inline
+def _tally(nets: Networks, sums: Sums, lesson: Lesson, level: int, batch: Batch, aiming: bool) -> None:
+    unit, atoms, cells = np.uint64(lesson.unit), nets.head.atoms, len(nets.centres)
+    targets, at = nets.targets[unit], batch.first % len(lesson.replay)
+    for _ in range(batch.first, batch.stop):
+        sample, at = lesson.replay[np.uint64(at), unit], after(lesson.replay, at)
+        state, action, cell = sample[STATE], int(sample[ACTION]), cell_of(lesson.cells, sample[NEXT])
+        low, high = (
+            (int(state) >> 3, (int(state) >> 3) + 1) if level == nodes.CELLS else tiles_of(nets, level)
+        )
+        scale = np.float32(batch.sign) * (
+            np.float32(1) if level == nodes.CELLS else nodes.normaliser(state, level)
+        )
+        for tile in range(low, high):
+            share = (
+                load(_ONE_HOT, (int(state) & 7) * LANES) if level == nodes.CELLS else nodes.terms(state, tile)
+            )
+            share, where = share * scale, (np.uint64(tile), unit)
+            add(sums.visits[where], (action * cells + cell) * LANES, share)
+            add(sums.mass[where], action * LANES, share)
+            row, aims = _target_at(nets, lesson, action, cell), sums.aims[where]
+            for j in range(0, atoms * aiming, LANES):  # past the last atom, M is 0
+                start = (action * atoms + j) * LANES
+                store_block(aims, start, add_outer(load_block(aims, start), targets, row + j, share))
+
+
+@inline
+def _fetch_ahead(nets: Networks, sums: Sums, lesson: Lesson, level: int, batch: Batch) -> None:
+    """Samples touch scattered rows of W and M. Asking for them all first lets the cache misses overlap."""
+    unit, at = np.uint64(lesson.unit), batch.first % len(lesson.replay)
+    for _ in range(batch.first, batch.stop):
+        sample, at = lesson.replay[np.uint64(at), unit], after(lesson.replay, at)
+        action, cell = int(sample[ACTION]), cell_of(lesson.cells, sample[NEXT])
+        row, tile = _target_at(nets, lesson, action, cell), int(sample[STATE]) >> 3
+        for quarter in range(4):
+            prefetch(nets.targets[unit], row + quarter * (nets.head.atoms - 1) // 3)
+        for k in range(1 if level == nodes.CELLS else 3):
+            visits = sums.visits[np.uint64(tile if level == nodes.CELLS else level - 1 + k), unit]
+            prefetch(visits, (action * len(nets.centres) + cell) * LANES)
+
+
+@body
+def tally(nets: Networks, sums: Sums, lesson: Lesson, level: int, batch: Batch, aiming: bool) -> None:
+    """Bring one level's sums up to date with a batch. Without `aiming`, its aims are left stale."""
+    if aiming:
+        _fetch_ahead(nets, sums, lesson, level, batch)
+    if level == 1:  # the usual levels get their own copies, with the loops over tiles unrolled
+        _tally(nets, sums, lesson, np.int64(1), batch, aiming)
+    elif level == 2 and not aiming:
+        _tally(nets, sums, lesson, np.int64(2), batch, aiming)
+    else:
+        _tally(nets, sums, lesson, level, batch, aiming)
+
+
+@inline
+def _greedy_shares(nets: Networks, q: np.ndarray, level: int, tile: int, scratch: np.ndarray) -> None:
+    """The share of each of a tile's cells in which each action is greedy, put in the VALUES slot.
+
+    The greedy action can change inside a cell, and the two distributions differ even where their means meet.
+    """
+    actions, across = nets.head.actions, scratch[_REWARDS]
+    left, right = scratch[_EDGES][:actions], scratch[_EDGES][actions : 2 * actions]
+    nodes.interpolate(q, level, nets.edges[tile * LANES], left)
+    for lane in range(LANES):
+        nodes.interpolate(q, level, nets.edges[tile * LANES + lane + 1], right)
+        for action in range(actions):
+            store(across, action * LANES, left[action] + load(_ACROSS, 0) * (right[action] - left[action]))
+        mark_greedy(across, actions)
+        for action in range(actions):
+            scratch[VALUES, action * LANES + lane] = total(load(across, action * LANES)) / LANES
+        left, right = right, left
+
+
+@body
+def retarget(nets: Networks, sums: Sums, lesson: Lesson, level: int, known_q: np.ndarray) -> None:
+    """Recompute M for every next cell, just after the target network has been copied."""
+    unit, head, scratch = lesson.unit, nets.head, nets.scratch[worker(nets, lesson.unit)]
+    targets, rewards, projected, q = (
+        nets.targets[unit],
+        scratch[_REWARDS],
+        scratch[_PROJECTED],
+        scratch[VALUES],
+    )
+    for tile in range(len(nets.centres) // LANES):
+        if level == nodes.CELLS:  # the current network's outputs at these states are at hand
+            units = sums.units[tile, unit]
+            assign(q, known_q[tile * head.actions * LANES : (tile + 1) * head.actions * LANES])
+            mark_greedy(q, head.actions)
+        else:
+            units = scratch[ACTIVATIONS]
+            store(units, 0, load(nets.centres, tile * LANES))
+            predict(nets.layers, head, nets.state[unit, TARGET], units, q)
+            _greedy_shares(nets, known_q, level, tile, scratch)
+        mix(head, units[_outputs(nets) :], q, scratch[_CHOSEN])
+        for action in range(head.actions if lesson.price > 0 else 1):
+            for lane in range(LANES):
+                centre = nets.centres[tile * LANES + lane]
+                earned = reward(lesson.cells.observed, unit, cell_of(lesson.cells, centre), centre)
+                rewards[lane] = earned - lesson.price * lesson.costs[action]
+            project(head, scratch[_CHOSEN], rewards, lesson.discount, projected)
+            start = _target_at(nets, lesson, action, tile * LANES)
+            for j in range(0, head.atoms, LANES):
+                store_block(
+                    targets, start + j, transpose(load_block(projected, j * LANES)), _target_stride(nets)
+                )
+
+
+@body
+def aim(nets: Networks, sums: Sums, lesson: Lesson, level: int) -> None:
+    """Recompute one level's aims as W times M."""
+    atoms, cells, targets = nets.head.atoms, len(nets.centres), nets.targets[lesson.unit]
+    low, high = tiles_of(nets, level)
+    for tile in range(low, high):
+        aims, visits = sums.aims[tile, lesson.unit], sums.visits[tile, lesson.unit]
+        clear(aims, 0, len(aims))
+        for action in range(nets.head.actions):
+            for j in range(0, atoms, LANES):
+                block, start = (
+                    load_block(aims, (action * atoms + j) * LANES),
+                    _target_at(nets, lesson, action, 0) + j,
+                )
+                for cell in range(lesson.cells.observed.shape[1]):
+                    share = load(visits, (action * cells + cell) * LANES)
+                    block = add_outer(block, targets, start + cell * _target_stride(nets), share)
+                store_block(aims, (action * atoms + j) * LANES, block)
+
+
+@body
+def summed_gradient(nets: Networks, sums: Sums, lesson: Lesson, level: int, out: np.ndarray) -> None:
+    unit, scratch, size = lesson.unit, nets.scratch[worker(nets, lesson.unit)], nets.head.atoms * LANES
+    deltas, outputs, mean = scratch[_DELTAS], _outputs(nets), splat(1.0 / (lesson.stop - lesson.first))
+    clear(out, 0, nets.state.shape[2])
+    low, high = tiles_of(nets, level)
+    for tile in range(low, high):
+        units, aims, visited = sums.units[tile, unit], sums.aims[tile, unit], splat(0.0)
+        for action in range(nets.head.actions):
+            mass = load(sums.mass[tile, unit], action * LANES)
+            visited = larger(visited, mass * mass)
+            for i in range(action * size, (action + 1) * size, LANES):
+                store(deltas, outputs + i, (mass * load(units, outputs + i) - load(aims, i)) * mean)
+        if total(visited) > 0:
+            backward(nets.layers, nets.state[unit, WEIGHTS], units, deltas, out)
+
+
+@body
+def sample_gradient(nets: Networks, lesson: Lesson, out: np.ndarray) -> None:
+    """The same gradient by its definition, with a forward and a backward pass for every sample."""
+    unit, head, scratch = lesson.unit, nets.head, nets.scratch[worker(nets, lesson.unit)]
+    units, deltas, outputs, replay = scratch[ACTIVATIONS], scratch[_DELTAS], _outputs(nets), lesson.replay
+    clear(out, 0, nets.state.shape[2])
+    for first in range(lesson.first, lesson.stop, LANES):
+        count = min(LANES, lesson.stop - first)
+        for lane in range(LANES):
+            sample = replay[(first + lane % count) % len(replay), unit]
+            units[lane] = sample[NEXT] * nets.input_scale
+            scratch[_REWARDS, lane] = sample[REWARD] - lesson.price * lesson.costs[int(sample[ACTION])]
+        predict(nets.layers, head, nets.state[unit, TARGET], units, scratch[VALUES])
+        mark_greedy(scratch[VALUES], head.actions)
+        mix(head, units[outputs:], scratch[VALUES], scratch[_CHOSEN])
+        project(head, scratch[_CHOSEN], scratch[_REWARDS], lesson.discount, scratch[_PROJECTED])
+        for lane in range(count):
+            units[lane] = replay[(first + lane) % len(replay), unit, STATE] * nets.input_scale
+        predict(nets.layers, head, nets.state[unit, WEIGHTS], units, scratch[VALUES])
+        clear(deltas, outputs, outputs + head.actions * head.atoms * LANES)
+        mean = np.float32(1.0 / (lesson.stop - lesson.first))
+        for lane in range(count):
+            start = outputs + int(replay[(first + lane) % len(replay), unit, ACTION]) * head.atoms * LANES
+            for j in range(head.atoms):
+                i = np.uint64(start + j * LANES + lane)
+                deltas[i] = (units[i] - scratch[_PROJECTED, np.uint64(j * LANES + lane)]) * mean
+        backward(nets.layers, nets.state[unit, WEIGHTS], units, deltas, out)

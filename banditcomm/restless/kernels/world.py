@@ -1,0 +1,121 @@
+"""The arms' dynamics and rewards. A *unit* is one arm of one seed: unit = seed * arms + arm."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import lower_builtin, type_callable
+
+from banditcomm.core import rng
+from banditcomm.core.jit import inline, kernel
+from banditcomm.core.simd import prefetch
+
+WALK, FINITE, CUSTOM = range(3)
+
+
+class World(NamedTuple):
+    """A state is a float32: a point of [0, 1], or the number of a finite state."""
+
+    kind: int
+    parameters: np.ndarray  # (units, k). WALK: drift when acting, and spread. CUSTOM: the user's own
+    cumulative: np.ndarray  # FINITE: (units, states, actions + 1, states); the extra action is the start
+    step_address: int  # CUSTOM: the user's compiled step
+    faults: np.ndarray  # (1,): set if that step left [0, 1]
+
+
+class Cells(NamedTuple):
+    """Rewards are linear within a cell, and a finite state is its own cell."""
+
+    of_slice: np.ndarray  # the cell of slice int(state * slices)
+    slices: float
+    observed: np.ndarray  # (units, cells, 2): the observed reward's intercept and slope
+
+
+@inline
+def cell_of(cells: Cells, state: float) -> Any:
+    return np.int64(cells.of_slice[np.uint64(np.int64(state * cells.slices))])
+
+
+@inline
+def reward(lines: np.ndarray, unit: int, cell: int, state: float) -> float:
+    return lines[np.uint64(unit), np.uint64(cell), 0] + lines[np.uint64(unit), np.uint64(cell), 1] * state
+
+
+@inline
+def _sample(cumulative: np.ndarray, uniform: float) -> float:
+    """The first state whose cumulative probability exceeds `uniform`, by branch-free bisection."""
+    state, size = 0, len(cumulative)
+    while size > 1:
+        half = size >> 1
+        state += half * (cumulative[np.uint64(state + half - 1)] <= uniform)
+        size -= half
+    return np.float32(state)
+
+
+def _call_step(address: int, packed: Any, parameters: np.ndarray) -> float:
+    """Call a C function of (state, action, uniform, normal, parameters, their count).
+
+    Going by address keeps the user's function out of our kernels, which therefore stay cached.
+    """
+    raise NotImplementedError("a user's step runs only in compiled code")
+
+
+type_callable(_call_step)(lambda context: lambda address, packed, parameters: types.float64)
+
+
+@lower_builtin(_call_step, types.Integer, types.BaseTuple, types.Array)
+def _lower_call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array = context.make_array(signature.args[2])(context, builder, values[2])
+    arguments = [*(builder.extract_value(values[1], k) for k in range(4)), array.data, array.nitems]
+    function = ir.FunctionType(ir.DoubleType(), [argument.type for argument in arguments])
+    return builder.call(builder.inttoptr(values[0], function.as_pointer()), arguments)
+
+
+@inline
+def start(world: World, unit: int, key: rng.Key, draw: int) -> float:
+    if world.kind == FINITE:
+        return _sample(world.cumulative[unit, 0, world.cumulative.shape[2] - 1], rng.uniform(key, draw))
+    return np.float32(rng.uniform(key, draw))
+
+
+@inline
+def anticipate(world: World, unit: int, state: float, action: int) -> None:
+    """Start fetching what a finite `step` will read, so that the arms' cache misses overlap."""
+    row = world.cumulative[np.uint64(unit), np.uint64(state), np.uint64(action)]
+    for quarter in range(4):
+        prefetch(row, quarter * (len(row) - 1) // 3)
+
+
+@inline
+def step(world: World, unit: int, state: float, action: int, key: rng.Key, draw: int) -> float:
+    """The next state. It uses draws `draw` and `draw + 1`, whatever the action."""
+    row = np.uint64(unit)
+    if world.kind == FINITE:
+        return _sample(world.cumulative[row, np.uint64(state), np.uint64(action)], rng.uniform(key, draw))
+    normal = rng.normal(key, draw)
+    if world.kind == WALK:
+        moved = state + (2 * action - 1) * world.parameters[row, 0] + world.parameters[row, 1] * normal
+        return np.float32(min(max(moved, 0.0), 1.0))
+    packed = np.float64(state), np.int64(action), rng.uniform(key, draw + 1), normal
+    moved = _call_step(world.step_address, packed, world.parameters[row])
+    if not 0.0 <= moved <= 1.0:
+        world.faults[0], moved = 1, 0.0
+    return np.float32(moved)
+
+
+@kernel
+def count_moves(address: int, parameters: np.ndarray, grid: Any, draws: int, counts: np.ndarray) -> Any:
+    """Count where a user's step takes each cell's centre, on the same draws everywhere.
+
+    Returns the first (arm, state, action, next state) that leaves [0, 1], or an arm of -1.
+    """
+    centres, of_slice, slices = grid
+    for draw in range(draws):
+        uniform, normal = (draw + 0.5) / draws, rng.normal(rng.stream(0, 0), draw >> 1) * (1 - 2 * (draw & 1))
+        for arm, cell, action in np.ndindex(counts.shape[:3]):
+            moved = _call_step(address, (centres[cell], action, uniform, normal), parameters[arm])
+            if not 0.0 <= moved <= 1.0:
+                return arm, centres[cell], action, moved
+            counts[arm, cell, action, of_slice[int(moved * slices)]] += 1
+    return -1, 0.0, 0, 0.0
