@@ -114,7 +114,7 @@ class Column:
                 values = np.where(np.isnan(values), self._truths(), values)
         unreadable = ~(np.abs(values) <= MAX_NUMBER) & ~self.blank
         if strict:
-            self.refuse(unreadable, "not a plain number. Write it like 1234.5, or leave it blank if unknown")
+            self.refuse(unreadable, "not a plain number such as 1234.5")
         return np.where(unreadable, np.nan, values + 0.0)
 
     def labels(self, strict: bool = True) -> Labels:

@@ -53,7 +53,7 @@ def _look_up(
 
 def _rare(uses: np.ndarray) -> np.ndarray:
     """The labels that are used so seldom that they look like slips of the keyboard."""
-    return np.flatnonzero((uses > 0) & (uses < 3) & (uses < uses.sum() / 100))
+    return np.flatnonzero((uses > 0) & (5 * uses < np.sqrt(uses.sum())))
 
 
 def rare_states(rows: Rows) -> list[str]:

@@ -52,7 +52,7 @@ class _Reader:
     def sort(self, arm: np.ndarray, clock: Clock, contents: dict[str, np.ndarray]) -> None:
         """Order the rows, and keep one of each id and time if its copies have the same `contents`."""
         sheet, keys = self.sheet, arm.astype(np.int64) * len(clock.ticks) + clock.codes
-        order = np.argsort(keys)[np.count_nonzero(arm < 0) :]  # empty rows have negative keys
+        order = np.argsort(keys, kind="stable")[np.count_nonzero(arm < 0) :]  # empty rows have negative keys
         copies = np.flatnonzero(np.diff(keys[order]) == 0) + 1
         before, after = order[copies - 1], order[copies]
         for role, values in contents.items():

@@ -40,6 +40,18 @@ def _row_pattern(separator: str, width: int, time: int) -> str:
     return r"[\r\n]" + mark.join(cells[: max(time + 1, min(width - 1, 50))])
 
 
+def _faults(cells: list[str], width: int) -> str:
+    """SQL for two signs of a broken line, each behind a cheaper test that nearly always settles it.
+
+    A cell beyond the header betrays a stray separator, and a cell that holds a whole row an open quote.
+    """
+    beyond, split = ", ".join(cells[width:]), " OR ".join(f"contains({cell}, $separator)" for cell in cells)
+    return (
+        f"if(coalesce({beyond}) IS NULL, false, trim(concat({beyond})) <> '') AS spilled, "
+        f"if({split}, regexp_matches(concat({', '.join(cells)}), $whole_row), false) AS open"
+    )
+
+
 class Sheet:
     """The table `cells`, with a text column for each role, such as `id` or `features0`."""
 
@@ -105,12 +117,9 @@ class Sheet:
         header = self._find_header(self.rows(f"FROM {_CSV} LIMIT {_HEADER_ROWS}", **source))
         places = self._locate(header)
         columns = ", ".join(f'c{j} AS "{role}"' for role, j in places.items())
-        # A cell beyond the header betrays a stray separator, and a cell that holds a whole row an open quote.
         width = max(j for j, heading in enumerate(header) if heading) + 1
-        spilled = f"trim(concat({', '.join(cells[width:])})) <> '' AS spilled"
-        swallowed = f"regexp_matches(concat({', '.join(cells)}), $whole_row) AS open"
         whole_row = _row_pattern(separator, width, places["time"])
-        create = f"CREATE TABLE cells AS SELECT {columns}, {spilled}, {swallowed} FROM {_CSV}"
+        create = f"CREATE TABLE cells AS SELECT {columns}, {_faults(cells, width)} FROM {_CSV}"
         try:
             self.rows(create, whole_row=whole_row, **source | {"parallel": True})
         except Exception as error:  # DuckDB reads line breaks inside cells on one thread only
