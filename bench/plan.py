@@ -20,13 +20,13 @@ _SORT = "CREATE TABLE sorted AS FROM {} ORDER BY id, time"
 _BASELINE = "DuckDB: load and sort"
 
 
-def make_log(ids: int, weeks: int = 52, kind: str = "additive", shuffled: bool = False) -> pd.DataFrame:
+def make_log(ids: int, kind: str = "additive") -> pd.DataFrame:
     """A log in which each week's rows are appended, as a programme would keep it."""
     rng = np.random.default_rng(0)
     cohort = cohorts.COHORTS[kind](rng, ids)
-    log = cohorts.frame(cohort, *simulate(cohort.transitions, weeks, 0.1, rng))
+    log = cohorts.frame(cohort, *simulate(cohort.transitions, 52, 0.1, rng))
     log["time"] = np.datetime64("2026-01-05") + 7 * log["time"].to_numpy()
-    return log.sample(frac=1, random_state=0) if shuffled else log
+    return log
 
 
 def save(log: pd.DataFrame, path: Path) -> Path:
@@ -41,43 +41,39 @@ def _sort(log: Any) -> None:
         database.execute(_SORT.format(f"'{log}'" if isinstance(log, Path) else "log"))
 
 
-def _api(job: str, log: Any, budget: float, target: float | None = None, **settings: Any) -> Row:
-    ours = best(lambda: banditcomm.plan(log, budget, **settings), 2)
-    return Row(f"`plan`: {job}", ours, _BASELINE, best(lambda: _sort(log), 2), target)
+def _sized(ids: int, path: Path, repeats: int) -> Iterator[Row]:
+    size, budget = f"{ids:,} ids x 52 weeks", ids // 10
+    target = 1 / 3 if ids == 100_000 else None  # at most three times the baseline's time
 
+    def api(job: str, log: Any, target: float | None = None, **settings: Any) -> Row:
+        ours = best(lambda: banditcomm.plan(log, budget, **settings), repeats)
+        return Row(f"`plan`: {size}, {job}", ours, _BASELINE, best(lambda: _sort(log), repeats), target)
 
-def _command(job: str, path: Path, budget: float, target: float | None = None) -> Row:
-    ours = command("plan", path, "--budget", budget, "--out", path.with_name("plan.csv"))
+    log = make_log(ids)
+    plain = log.drop(columns="feature")
+    yield api("CSV", save(plain, path), target)
+    ours = command("plan", path, "--budget", budget, "--out", path.with_name("plan.csv"), repeats=repeats)
     script = f"import duckdb; duckdb.execute({_SORT.format(repr(str(path)))!r})"
-    return Row(
-        f"`banditcomm plan`: {job}",
-        ours,
-        f"{_BASELINE}, new process",
-        best(lambda: python("-c", script), 2),
-        target,
+    theirs = best(lambda: python("-c", script), repeats)
+    yield Row(f"`banditcomm plan`: {size}, CSV", ours, f"{_BASELINE}, new process", theirs, target)
+    yield api("Parquet", save(plain, path.with_suffix(".parquet")))
+    yield api("data frame", plain)
+    rich = log.assign(reward=log["state"] + np.random.default_rng(0).normal(size=len(log)).round(4))
+    rich["consent"], rich["region"] = (
+        rich["id"] % 20 > 0,
+        pd.Categorical.from_codes(rich["id"] % 5, [*"abcde"]),
     )
+    settings: dict[str, Any] = {"features": ["feature", "region"], "eligible": "consent", "min_gap": 2}
+    yield api("features, rewards, eligibility and gap", save(rich, path), **settings)
+    three = plain.assign(action=plain["action"] * (1 + plain.index % 7 % 2))
+    yield api("three actions", save(three, path), costs=[0, 0.3, 1])
+    yield api("six states", save(make_log(ids, "ladder").drop(columns="feature"), path))
 
 
 def rows(quick: bool) -> Iterator[Row]:
-    """The target of 1/3 means three times the baseline's time."""
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "log.csv")
-        for ids in (1_000, 10_000) if quick else (10_000, 100_000):
-            size, target = f"{ids:,} ids x 52 weeks", 1 / 3 if ids == 100_000 else None
-            log, budget = make_log(ids), ids // 10
-            plain = log.drop(columns="feature")
-            yield _api(f"{size}, CSV", save(plain, path), budget, target)
-            yield _command(f"{size}, CSV", path, budget, target)
-        yield _api(f"{size}, Parquet", save(plain, path.with_suffix(".parquet")), budget)
-        yield _api(f"{size}, data frame", plain, budget)
-        rich = log.assign(reward=log["state"] + np.random.default_rng(0).normal(size=len(log)).round(4))
-        rich["consent"], rich["region"] = rich["id"] % 20 > 0, np.array(list("abcdeghi"))[rich["id"] % 8]
-        settings: dict[str, Any] = {"features": ["feature", "region"], "eligible": "consent", "min_gap": 2}
-        yield _api(f"{size}, features, rewards, eligibility and gap", save(rich, path), budget, **settings)
-        three = plain.assign(action=plain["action"] * (1 + plain.index % 7 % 2))
-        yield _api(f"{size}, three actions", save(three, path), budget, costs=[0, 0.3, 1])
-        six = make_log(ids, kind="ladder").drop(columns="feature")
-        yield _api(f"{size}, six states", save(six, path), budget)
+        for ids, repeats in [(1_000, 2)] if quick else [(10_000, 2), (100_000, 1)]:
+            yield from _sized(ids, Path(folder, "log.csv"), repeats)
 
 
 def value(ids: int, weeks: int, seeds: range) -> Table:
