@@ -52,12 +52,13 @@ def saved(run: Callable[..., Any], folder: str) -> Any:
 
 
 def saving(seconds: float, folder: str) -> Iterator[Row]:
+    target = SAVING if seconds >= 1 else None  # the first few files take some 20 ms, however short the run
     for name, simulation in RUNS.items():
         seeds = seeds_for(simulation, seconds)
         run = partial(simulation, seeds=seeds, threads=2)
         turns = [(best(partial(saved, run, folder), 1), best(run, 1)) for _ in range(2)]
         ours, theirs = np.min(turns, axis=0)
-        yield Row(f"{name}, {seeds:,} seeds, with `out`", ours, "without", theirs, SAVING)
+        yield Row(f"{name}, {seeds:,} seeds, with `out`", ours, "without", theirs, target)
     run = partial(RUNS["gossip"], seeds=seeds_for(RUNS["gossip"], seconds), threads=2, out=f"{folder}/again")
     first = best(run, 1)
     yield Row("gossip, repeating a finished call", best(run), "the first call", first)
@@ -130,7 +131,7 @@ def sweeping(cells: int) -> Row:
 
 def rows(quick: bool) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        yield from saving(0.3 if quick else 1.5, folder)
+        yield from saving(0.2 if quick else 2, folder)
         yield from dask(1 if quick else 5)
         for scale in (1,) if quick else (1, 10):
             yield memory(10**4 if quick else 10**5 * scale, folder)

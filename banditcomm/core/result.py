@@ -13,7 +13,8 @@ from banditcomm import __version__
 from banditcomm.core import archive, checks, files
 from banditcomm.core.archive import OnDisk
 from banditcomm.core.checks import InputError
-from banditcomm.core.stats import Estimate, estimate
+from banditcomm.core.curves import bootstrap_curve
+from banditcomm.core.stats import BOOTSTRAP_LIMIT, STATISTICS, Estimate, estimate
 from banditcomm.core.store import read_folder
 from banditcomm.core.tables import Table
 
@@ -82,7 +83,12 @@ class Result:
 
     def curve(self, name: str, statistic: str = "mean") -> list[Estimate]:
         """The `statistic` ("mean" or "iqm") of `name` over seeds, with its 95% interval, per checkpoint."""
-        return [estimate(self.column(name, k), statistic) for k in range(self._checkpoints(name))]
+        count, statistic = self._checkpoints(name), checks.choice("statistic", statistic, STATISTICS)
+        if len(self.shape(name)) > 2:
+            raise InputError("name", f"{name} has several values per checkpoint; summarise its `column`s")
+        if count and 1 < len(self.seeds) <= BOOTSTRAP_LIMIT:
+            return bootstrap_curve(self[name], statistic)
+        return [estimate(self.column(name, k), statistic) for k in range(count)]
 
     def _checkpoints(self, name: str) -> int:
         if len(shape := self.shape(name)) < 2:

@@ -10,8 +10,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from banditcomm import InputError, __version__, load
-from banditcomm.core import archive, limits
+from banditcomm import InputError, __version__, estimate, load
+from banditcomm.core import archive, curves, limits
 from banditcomm.core.archive import OnDisk
 from tests.runner.toys import ToyResult, assert_expected, expected, slow
 
@@ -75,6 +75,17 @@ def test_a_result_on_disk_reads_like_one_in_memory(tmp_path, on_disk):
         np.testing.assert_array_equal(each.row("cube", seed), expected(range(seed, seed + 1))["cube"][0])
     assert result.curve("path", "iqm") == want.curve("path", "iqm")
     assert repr(result) == repr(want)
+
+
+@pytest.mark.parametrize("statistic", ["mean", "iqm"])
+@pytest.mark.parametrize("seeds", [1, 2, 3, 5, 8, 201, 2000, 2001])
+def test_a_curve_is_the_estimate_at_each_checkpoint(seeds, statistic, monkeypatch):
+    monkeypatch.setattr(curves, "TOGETHER", 2)
+    values = np.random.default_rng(seeds).exponential(size=(seeds, 3))
+    values[:, 1], values[:, 2] = values[:, 1].round(), 7  # ties, and no spread at all
+    got = ToyResult({}, range(seeds), {"x": values}, {}, 0.0).curve("x", statistic)
+    want = [estimate(column, statistic) for column in values.T]
+    np.testing.assert_allclose(np.array(got, float), np.array(want, float), rtol=1e-12, atol=1e-12)
 
 
 def test_a_small_result_outlives_its_folder_and_a_large_one_says_what_happened(tmp_path, monkeypatch):
@@ -172,7 +183,7 @@ def test_bad_arguments_are_named(path):
             result.column("path", checkpoint)
         with pytest.raises(InputError, match="^seed"):
             result.row("path", 3 if checkpoint == 2 else checkpoint)
-    for name in "", None, 0, "seed", []:
+    for name in "", None, 0, "seed", "cube", []:
         with pytest.raises(InputError, match="^name"):
             result.curve(name)
     with pytest.raises(KeyError, match="the arrays are seed, path, cube, times"):
