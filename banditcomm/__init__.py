@@ -14,23 +14,49 @@ if TYPE_CHECKING:
     from banditcomm.core.sweeps import sweep as sweep
     from banditcomm.gosine.api import gossip as gossip
     from banditcomm.logs.api import plan as plan
+    from banditcomm.logs.result import Plan as Plan
+    from banditcomm.papers.api import reproduce as reproduce
     from banditcomm.planning.knapsack import knapsack as knapsack
+    from banditcomm.planning.policy import lagrangian_policy as lagrangian_policy
     from banditcomm.planning.whittle import whittle as whittle
     from banditcomm.restless.api import rmab as rmab
+    from banditcomm.restless.domains import Armman as Armman
+    from banditcomm.restless.own_models import ContinuousModel as ContinuousModel
+    from banditcomm.restless.own_models import FiniteModel as FiniteModel
+    from banditcomm.restless.own_models import maternal_health as maternal_health
     from banditcomm.theory.api import chain as chain
+    from banditcomm.theory.api import exact_chain as exact_chain
+    from banditcomm.theory.api import samples_needed as samples_needed
+    from banditcomm.theory.chains import chain_transitions as chain_transitions
     from banditcomm.theory.claims import verify as verify
+    from banditcomm.theory.coverage import concentratability as concentratability
+    from banditcomm.theory.coverage import coverage as coverage
+    from banditcomm.theory.exact import NoExactSolution as NoExactSolution
 
 _HOMES = {
+    "Armman": "restless.domains",
+    "ContinuousModel": "restless.own_models",
     "Estimate": "core.stats",
+    "FiniteModel": "restless.own_models",
     "InputError": "core.checks",
+    "NoExactSolution": "theory.exact",
+    "Plan": "logs.result",
     "Result": "core.result",
     "chain": "theory.api",
+    "chain_transitions": "theory.chains",
+    "concentratability": "theory.coverage",
+    "coverage": "theory.coverage",
     "estimate": "core.stats",
+    "exact_chain": "theory.api",
     "gossip": "gosine.api",
     "knapsack": "planning.knapsack",
+    "lagrangian_policy": "planning.policy",
     "load": "core.result",
+    "maternal_health": "restless.own_models",
     "plan": "logs.api",
+    "reproduce": "papers.api",
     "rmab": "restless.api",
+    "samples_needed": "theory.api",
     "sweep": "core.sweeps",
     "verify": "theory.claims",
     "whittle": "planning.whittle",

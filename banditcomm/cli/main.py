@@ -3,7 +3,7 @@
 import click
 
 from banditcomm import __version__
-from banditcomm.cli import gossip, plan, rmab, theory
+from banditcomm.cli import gossip, plan, reproduce, rmab, theory
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -12,6 +12,6 @@ def main() -> None:
     """Bandits that communicate: simulate, verify, reproduce and plan."""
 
 
-for module in (rmab, gossip, theory, plan):
+for module in (rmab, gossip, theory, reproduce, plan):
     for command in module.COMMANDS:
         main.add_command(command)

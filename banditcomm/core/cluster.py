@@ -15,11 +15,14 @@ from functools import lru_cache, partial
 from importlib.machinery import ModuleSpec
 from typing import Any
 
+import numba
+
 from banditcomm.core import checks
 from banditcomm.core.backends import Threads
 from banditcomm.core.blocks import Block, build, run_block
 from banditcomm.core.checks import InputError
 from banditcomm.core.job import Job, Machine
+from banditcomm.core.options import RunOptions, check_options
 from banditcomm.core.sources import fingerprint
 
 RETRIES = 2  # of a task that raises. Dask's `allowed-failures` counts those whose worker dies
@@ -68,6 +71,17 @@ def local_client(workers: int) -> Iterator[Any]:
     ):
         client.run(_ignore_interrupts)
         yield client
+
+
+@contextmanager
+def one_cluster(options: RunOptions) -> Iterator[RunOptions]:
+    """The options, with a single local Dask cluster for all the runs if each would otherwise start one."""
+    request = check_options(options)
+    if request.backend == "dask" and request.client is None:
+        with local_client(request.threads or numba.config.NUMBA_NUM_THREADS) as client:
+            yield {**options, "client": client}
+    else:
+        yield options
 
 
 @contextmanager

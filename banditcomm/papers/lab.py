@@ -19,7 +19,7 @@ _ENDS_ONLY = {"eval_period": 600}
 
 
 class Lab:
-    """`options` are run options. Its `seeds` replaces every count above, and its `out` holds a folder per run."""
+    """`options` are run options. `seeds` replaces every count above, and `out` holds a folder per run."""
 
     def __init__(self, presets: Sequence[str], quick: bool, figures: bool, options: dict[str, Any]) -> None:
         self.presets, self.options = presets, dict(options) | (QUICK if quick else {})

@@ -17,7 +17,7 @@ from banditcomm.restless.team import Team
 from banditcomm.restless.trust import Tables, pool_rewards
 from banditcomm.restless.truth import expected_rewards, spendable
 
-LONGEST_WAIT = 200  # epochs between plans. Before that, the arms plan whenever their data has doubled.
+LONGEST_WAIT = 200  # epochs between plans. The first few come sooner.
 
 
 def gatherers(scenario: Scenario, machine: Machine) -> Team:
@@ -30,21 +30,30 @@ class Consensus(Method):
     def __init__(self, team: Team) -> None:
         super().__init__(team)
         self.model, self.read = team.scenario.model, 0
-        self.stops = {3, 6, 12, 25, 50, 100, *range(LONGEST_WAIT, self.settings.epochs, LONGEST_WAIT)}
+        self.stops = {5, 20, 70, *range(LONGEST_WAIT, self.settings.epochs, LONGEST_WAIT)}
         cells, actions = len(self.model.grid.centres), len(self.model.costs)
         self.moves = np.zeros((*team.shape, actions, cells, cells))
         self.earned, self.starts = np.zeros((2, *team.shape, cells))
+        self.values = np.tile(self.model.grid.centres, (*team.shape, 1))  # until there is a plan
         self.judged_noisy = np.zeros(team.shape, bool)
 
     def _count_new_samples(self) -> None:
-        replay, steps, grid = self.team.machine.get(self.team.knowledge.replay), self.settings.steps, self.model.grid
+        replay, steps, grid = (
+            self.team.machine.get(self.team.knowledge.replay),
+            self.settings.steps,
+            self.model.grid,
+        )
         samples = replay.take(range(self.read, self.team.epoch * steps), axis=0, mode="wrap")
         self.read += len(samples)
         here, there = grid.cells(samples[..., STATE]), grid.cells(samples[..., NEXT])
         actions, cells = self.moves.shape[2:4]
         units = np.arange(replay.shape[1])
         for totals, where, weights in [
-            (self.moves, ((units * actions + samples[..., ACTION].astype(int)) * cells + here) * cells + there, None),
+            (
+                self.moves,
+                ((units * actions + samples[..., ACTION].astype(int)) * cells + here) * cells + there,
+                None,
+            ),
             (self.earned, units * cells + there, samples[..., REWARD].ravel()),
             (self.starts, units * cells + here[::steps], None),
         ]:
@@ -55,14 +64,18 @@ class Consensus(Method):
         arrivals = self.moves[seed].sum(axis=(1, 2))
         means = (self.earned[seed] - low * arrivals) / (np.maximum(arrivals, 1) * (high - low))
         rewards, self.judged_noisy[seed] = pool_rewards(Tables(means, arrivals > 0), grid)
-        transitions = np.ascontiguousarray(estimate_transitions(self.moves[seed], grid.centres * grid.input_scale))
+        transitions = estimate_transitions(
+            self.moves[seed], grid.centres * grid.input_scale, self.values[seed]
+        )
         expected = expected_rewards(transitions, low + (high - low) * rewards, self.model.on_arrival)
         budget, start = spendable(self.model, self.settings), self.starts[seed] / self.team.epoch
         return best_price(transitions, expected, self.model.costs, budget, start, self.settings.discount).q
 
     def review(self) -> None:
         self._count_new_samples()
-        self.team.adopt(np.array([self._plan(seed) for seed in range(self.team.shape[0])]))
+        q = np.array([self._plan(seed) for seed in range(self.team.shape[0])])
+        self.values = q.max(axis=3)
+        self.team.adopt(q)
 
     def outputs(self) -> Arrays:
         return {"judged_noisy": self.judged_noisy}

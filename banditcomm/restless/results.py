@@ -1,5 +1,6 @@
 """Reading a restless run."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -31,16 +32,23 @@ class RmabResult(Result):
         return list(self.settings["methods"])
 
     @property
+    def domain(self) -> str:
+        env = self.settings["env"]
+        stand_in = " stand-in" * (env == "armman" and self.settings["counts"] is None)
+        return NAMES.get(env, f"{env.capitalize()} model") + stand_in
+
+    @property
     def title(self) -> str:
-        settings = self.settings
-        stand_in = " stand-in" * (settings["env"] == "armman" and settings["counts"] is None)
-        name = NAMES.get(settings["env"], f"{settings['env'].capitalize()} model") + stand_in
-        return f"{name} (N = {settings['arms']}, B = {settings['budget']:g})"
+        return f"{self.domain} (N = {self.settings['arms']}, B = {self.settings['budget']:g})"
+
+    @property
+    def caption(self) -> str:
+        return f"{self.title}, preset {self.settings['preset']}"
 
     def name(self, method: str, output: str, needs: str = "") -> str:
         """The name of one method's array, or an error that says why there is none."""
         name = f"{checks.choice('method', method, self.methods)}.{output}"
-        if name not in self.per_seed:
+        if name not in self:
             raise InputError("method", f"{method} has no {output} in this run{needs}")
         return name
 
@@ -57,7 +65,7 @@ class RmabResult(Result):
 
     def shortfall(self, method: str) -> Estimate:
         """How far the final return is below the bound on any policy."""
-        if "upper_bound" not in self.per_seed:
+        if "upper_bound" not in self:
             raise InputError("upper_bound", "was not asked for in this run")
         return estimate(self["upper_bound"] - self.returns(method))
 
@@ -100,8 +108,17 @@ class RmabResult(Result):
         return Policy(self.row(name, seed), is_network, price, self.settings["budget"], self.shared)
 
     def metrics(self) -> dict[str, np.ndarray]:
-        bound = {"upper_bound": self["upper_bound"]} if "upper_bound" in self.per_seed else {}
+        bound = {"upper_bound": self["upper_bound"]} if "upper_bound" in self else {}
         return {method: self.returns(method) for method in self.methods} | bound
+
+    def as_json(self) -> dict[str, Any]:
+        """What `banditcomm rmab --json` prints."""
+        methods: dict[str, Any] = {method: {"returns": self.returns(method)} for method in self.methods}
+        for method, output in product(methods, ("price", "spent", "extra_steps", "judged_noisy")):
+            if f"{method}.{output}" in self:
+                methods[method][output] = self[f"{method}.{output}"]
+        bound = {"upper_bound": self["upper_bound"]} if "upper_bound" in self else {}
+        return {"methods": methods, **bound, "seconds": self.seconds, "settings": self.settings}
 
     def table(self) -> Table:
         methods, before = self.methods, self.before_communication()
@@ -118,9 +135,12 @@ class RmabResult(Result):
                 f"{self.score(name):.0f}" if name != "no_noise" else "100" for name in methods
             ]
         note = "Brackets are 95% intervals over seeds; gains are paired." * (len(self.seeds) > 1)
-        if "upper_bound" in self.per_seed:
+        if "upper_bound" in self:
             columns["Shortfall"] = [f"{self.shortfall(name):.1f}" for name in methods]
             note += f" No policy can expect more than {self['upper_bound'].mean():.1f}."
+        if "consensus" in methods:
+            right = (self["consensus.judged_noisy"] == self["noisy"]).mean()
+            note += f" consensus judged {right:.1%} of arms rightly as noisy or not."
         about = "{epochs} epochs, preset {preset}, learner {learner}".format(**self.settings)
         title = f"{self.title}: {len(self.seeds):,} seed{'s' * (len(self.seeds) > 1)}, {about}"
         return Table(title, list(columns), list(zip(*columns.values(), strict=True)), note.strip())

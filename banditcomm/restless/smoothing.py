@@ -1,54 +1,55 @@
 """An arm's transition probabilities from its own counts, borrowing from neighbouring states.
 
-Local linear regression across states does the borrowing. Cross-validation picks its bandwidth, and picks
-none where the states' order means nothing.
+Local linear regression across states gives each state a prior. Cross-validation picks how much to borrow,
+by how well the next state's value is predicted. It borrows nothing where the states' order means nothing.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
-BANDWIDTHS = (0.03, 0.06, 0.12, 0.24)  # as shares of the state space
+# Each is a bandwidth, as a share of the state space, and the prior's weight in samples.
+LADDER = ((0.03, 0.0), (0.03, 30.0), (0.06, 300.0), (0.12, 3000.0))
 FEW_STATES = 8  # no more than this are never smoothed
+JUDGES = 16  # arms whose samples choose from the ladder
 
 
-class _Smoother(NamedTuple):
-    """A sample from state t weighs level[s] * kernel[s, t] - tilt[s] * lever[s, t] in the fit at s."""
+class _Smoother:
+    """In the prior for state s, a sample from t weighs level[s] * kernel[s, t] - tilt[s] * lever[s, t]."""
 
-    kernel: np.ndarray
-    lever: np.ndarray
-    level: np.ndarray  # (arms, actions, states, 1)
-    tilt: np.ndarray
-    support: np.ndarray  # the weight of the samples near each state
+    def __init__(self, visits: np.ndarray, x: np.ndarray, bandwidth: float, weight: float) -> None:
+        distance = (x - x[:, None]) / bandwidth
+        self.kernel = np.exp(-0.5 * np.minimum(distance**2, 100))
+        self.lever = self.kernel * distance
+        zeroth, first, second = (part @ visits for part in (self.kernel, self.lever, self.lever * distance))
+        second += 1  # a ridge, which flattens the line where samples are few
+        scale = weight / (zeroth * second - first**2 + 1e-9)
+        self.level, self.tilt = scale * second, scale * first
 
-    def __call__(self, sums: np.ndarray) -> np.ndarray:
+    def prior(self, sums: np.ndarray) -> np.ndarray:
         return self.level * (self.kernel @ sums) - self.tilt * (self.lever @ sums)
 
 
-def _smoother(visits: np.ndarray, x: np.ndarray, bandwidth: float) -> _Smoother:
-    distance = (x - x[:, None]) / bandwidth
-    kernel = np.exp(-0.5 * np.minimum(distance**2, 100))
-    zeroth, first, second = (kernel * distance**power @ visits for power in range(3))
-    second += 1  # a ridge, which flattens the line where samples are few
-    determinant = zeroth * second - first**2 + 1e-9
-    return _Smoother(kernel, kernel * distance, second / determinant, first / determinant, zeroth)
+def _choose(counts: np.ndarray, x: np.ndarray, values: np.ndarray) -> tuple[float, float]:
+    """The rung that best predicts each sample's next value from all the other samples."""
+    visits, sums, squares = (counts @ values[:, None, :, None] ** power for power in range(3))
+
+    def held_out_error(rung: tuple[float, float]) -> float:
+        smoother, total = _Smoother(visits, x, *rung), np.maximum(visits + rung[1], 1)
+        mean, leverage = (sums + smoother.prior(sums)) / total, (1 + smoother.level) / total
+        errors = (squares - 2 * mean * sums + visits * mean**2) / np.maximum(1 - leverage, 0.1) ** 2
+        return float(errors[visits > 1].sum())
+
+    return min(LADDER, key=held_out_error)
 
 
-def _held_out_error(smoother: _Smoother, visits: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> float:
-    """The squared error of predicting each sample's next state from all the other samples."""
-    mean = smoother(sums)
-    errors = (squares - 2 * mean * sums + visits * mean**2) / np.maximum(1 - smoother.level, 0.1) ** 2
-    return float(errors[visits > 1].sum())
+def estimate_transitions(counts: np.ndarray, x: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Probabilities (arms, states, actions, states) from counts (arms, actions, states, states).
 
-
-def estimate_transitions(counts: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """Probabilities (arms, states, actions, states) from counts (arms, actions, states, states)."""
-    visits = counts.sum(axis=3, keepdims=True)
+    `x` places the states in [0, 1], and `values` (arms, states) is a guess at what each is worth.
+    """
     population = counts.sum(axis=0) + 1e-3
+    weights = counts + 0.1 * population / population.sum(axis=2, keepdims=True)  # for states never seen
     if len(x) > FEW_STATES:
-        sums, squares = counts @ x[:, None], counts @ x[:, None] ** 2
-        smoothers = [_smoother(visits, x, bandwidth) for bandwidth in (1e-9, *BANDWIDTHS)]
-        best = min(smoothers, key=lambda smoother: _held_out_error(smoother, visits, sums, squares))
-        counts = np.maximum(best(counts), 0) * best.support
-    counts = counts + 0.1 * population / population.sum(axis=2, keepdims=True)  # for states never seen
-    return (counts / counts.sum(axis=3, keepdims=True)).transpose(0, 2, 1, 3)
+        rung = _choose(counts[:JUDGES], x, values[:JUDGES])
+        weights += np.maximum(_Smoother(counts.sum(axis=3, keepdims=True), x, *rung).prior(counts), 0)
+    weights /= weights.sum(axis=3, keepdims=True)
+    return np.ascontiguousarray(weights.transpose(0, 2, 1, 3))

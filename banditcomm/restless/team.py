@@ -8,7 +8,7 @@ from banditcomm.core import simd
 from banditcomm.core.checks import InputError
 from banditcomm.core.job import Machine
 from banditcomm.planning.allocation import sufficient_capacity, workspace
-from banditcomm.restless.kernels import epochs, nodes
+from banditcomm.restless.kernels import c51, epochs, nodes
 from banditcomm.restless.kernels.episodes import Desk, Stage
 from banditcomm.restless.kernels.epochs import Trial
 from banditcomm.restless.kernels.state import OWN, Channels, Knowledge, Rules
@@ -37,6 +37,7 @@ def _rules(settings: Settings, learns: bool) -> Rules:
         epsilon=settings.epsilon,
         epsilon_decay=settings.epsilon_decay,
         target_period=settings.target_period,
+        guard_period=c51.guard_period(settings.learning_rate),
         price_step=settings.price_step * settings.price_cap * tuned,
         price_cap=settings.price_cap,
     )

@@ -14,6 +14,7 @@ from banditcomm.restless.grid import Grid
 ROUGHNESS = 0.03  # the most that a smooth table's entries lie, on average, off their neighbours' line
 SMOOTH_CELLS = 6  # entries needed to call a table smooth
 REFERENCES, GROUPS = 512, 32  # limits that keep the work linear in the arms
+_USUAL_SLOPE = 0.5  # of observed against true rewards, until the tables say otherwise
 _OWN_PRIOR = np.array([0.1, 0.25, 0.1, 0.05])  # spreads of an unshared reward's Legendre coefficients
 
 
@@ -74,13 +75,16 @@ def _explain(tables: Tables, groups: np.ndarray, x: np.ndarray, variance: float)
     """The untrusted arms' rewards. `groups` (arms or 1, groups, cells) holds the tables they may follow.
 
     Clipped noise flattens and shifts a reward, so EM fits observed = offset + slope * true + error,
-    along with how common each group is. Without evidence of a positive slope, arms keep their own tables.
+    along with how common each group is. If the tables neither follow the groups nor show smooth
+    trends, their roughness may be real, and the arms keep them.
     """
     y, seen = tables.rewards[:, None], tables.seen[:, None]
     own, own_evidence = _own_fit(tables, x, variance)
     terms = np.ones_like(groups), groups, groups**2, y, y * groups, y**2
-    moments = n, g, gg, ys, yg, yy = np.array([(seen * term).sum(axis=2) for term in np.broadcast_arrays(*terms)])
-    slope, offset = 0.5, tables.rewards[tables.seen].mean() - 0.5 * groups.mean()
+    moments = n, g, gg, ys, yg, yy = np.array(
+        [(seen * term).sum(axis=2) for term in np.broadcast_arrays(*terms)]
+    )
+    slope, offset = _USUAL_SLOPE, tables.rewards[tables.seen].mean() - _USUAL_SLOPE * groups.mean()
     common = np.ones(groups.shape[1] + 1)
     for _ in range(10):
         misfit = yy - 2 * (offset * ys + slope * yg) + offset**2 * n + 2 * offset * slope * g + slope**2 * gg
@@ -93,9 +97,14 @@ def _explain(tables: Tables, groups: np.ndarray, x: np.ndarray, variance: float)
         fitted = (sum_yg - sum_g * sum_y / count) / spread
         slope = float(np.clip(fitted, 0.1, 1))
         offset = (sum_y - slope * sum_g) / count
-    if fitted < 2 * (variance / spread) ** 0.5 and belief[:, -1].mean() < 0.9:
-        return _filled(tables, x)
-    return (belief[:, :-1, None] * groups).sum(axis=1) + belief[:, -1:] * np.clip((own - offset) / slope, 0, 1)
+    if fitted < 2 * (variance / spread) ** 0.5:  # they follow no group
+        flat_evidence = -0.5 * tables.seen.sum() * tables.rewards[tables.seen].var() / variance
+        if own_evidence.sum() < flat_evidence:
+            return _filled(tables, x)
+        return np.clip(own.mean() + (own - own.mean()) / _USUAL_SLOPE, 0, 1)
+    return (belief[:, :-1, None] * groups).sum(axis=1) + belief[:, -1:] * np.clip(
+        (own - offset) / slope, 0, 1
+    )
 
 
 def pool_rewards(tables: Tables, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
@@ -111,7 +120,9 @@ def pool_rewards(tables: Tables, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     rewards = _filled(tables, x)
     if trusted.any():
         first_match = np.where(matches.any(axis=1), references[matches.argmax(axis=1)], arms)
-        _, members, sizes = np.unique(np.minimum(arms, first_match)[trusted], return_inverse=True, return_counts=True)
+        _, members, sizes = np.unique(
+            np.minimum(arms, first_match)[trusted], return_inverse=True, return_counts=True
+        )
         totals, counts = np.zeros((2, len(sizes), len(x)))
         np.add.at(totals, members, tables.rewards[trusted])
         np.add.at(counts, members, tables.seen[trusted])

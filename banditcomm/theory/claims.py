@@ -8,10 +8,11 @@ from typing import Any, Unpack
 
 from banditcomm.core import checks
 from banditcomm.core.checks import InputError
+from banditcomm.core.cluster import one_cluster
 from banditcomm.core.runner import RunOptions
 from banditcomm.core.tables import Table
 from banditcomm.theory import lemmas, propositions
-from banditcomm.theory.evidence import CONFIDENCE, Evidence, Lab, one_cluster
+from banditcomm.theory.evidence import CONFIDENCE, Evidence, Lab
 
 CLAIMS: dict[str, Callable[[Lab], Evidence]] = {
     check.__name__: check

@@ -1,13 +1,8 @@
 """What a check of one claim produces, and the runs that checks share."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import numba
-
-from banditcomm.core.cluster import local_client
 from banditcomm.core.options import RunOptions, check_options
 from banditcomm.core.stats import Estimate, ratio
 from banditcomm.theory.api import chain, exact_chain, samples_needed
@@ -77,17 +72,6 @@ def at_most(found: Estimate | None, limit: float) -> bool | None:
     if found is None or found.low is None or found.high is None or found.low <= limit < found.high:
         return None
     return found.high <= limit
-
-
-@contextmanager
-def one_cluster(options: RunOptions) -> Iterator[RunOptions]:
-    """The options, with a single local Dask cluster for all the runs if each would otherwise start one."""
-    request = check_options(options)
-    if request.backend == "dask" and request.client is None:
-        with local_client(request.threads or numba.config.NUMBA_NUM_THREADS) as client:
-            yield {**options, "client": client}
-    else:
-        yield options
 
 
 class Lab:

@@ -8,12 +8,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from banditcomm.core import style
+from banditcomm.core.cluster import one_cluster
 from banditcomm.core.runner import RunOptions
 from banditcomm.core.stats import Estimate
 from banditcomm.core.tables import Table
 from banditcomm.theory.claims import verify
 from banditcomm.theory.coverage import concentratability, coverage
-from banditcomm.theory.evidence import Lab, one_cluster
+from banditcomm.theory.evidence import Lab
 from banditcomm.theory.exact import NoExactSolution
 from banditcomm.theory.figures import REFERENCE, points
 from banditcomm.theory.propositions import BATCH, DISCOUNT, ring, specialists

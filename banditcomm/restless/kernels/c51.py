@@ -5,6 +5,7 @@ import numpy as np
 from banditcomm.core.jit import body, inline
 from banditcomm.core.simd import LANES, load, splat, store, total
 from banditcomm.restless.kernels import nodes
+from banditcomm.restless.kernels.blocks import assign, clear
 from banditcomm.restless.kernels.distribution import predict
 from banditcomm.restless.kernels.gradient import (
     FINER,
@@ -14,12 +15,11 @@ from banditcomm.restless.kernels.gradient import (
     aim,
     retarget,
     sample_gradient,
-    worker,
     summed_gradient,
     tally,
     tiles_of,
+    worker,
 )
-from banditcomm.restless.kernels.blocks import assign, clear
 from banditcomm.restless.kernels.network import TARGET, WEIGHTS, adam, running_square
 from banditcomm.restless.kernels.state import Knowledge, Lesson, Networks, Rules, Sums, q_index
 
@@ -130,10 +130,9 @@ def _take_in(nets: Networks, sums: Sums, lesson: Lesson, level: int, steps: int,
                 tally(nets, sums, lesson, level << finer, batch, finer == 0 and not copying)
 
 
-@inline
-def _guard_period(rate: float) -> int:
+def guard_period(rate: float) -> int:
     """Epochs between checks: few enough that no weight moves far in between."""
-    return min(max(int(0.025 / rate), 1), 50)
+    return int(min(max(0.025 / rate, 1), 50))
 
 
 @inline
@@ -153,8 +152,8 @@ def learn(nets: Networks, sums: Sums, knowledge: Knowledge, rules: Rules, lesson
         sample_gradient(nets, lesson, gradient)
     else:
         summed_gradient(nets, sums, lesson, level, gradient)
-    if level > nodes.CELLS and lesson.epoch and lesson.epoch % _guard_period(rules.rate) == 0:
-        audit = lesson.epoch % (AUDIT_PERIOD * _guard_period(rules.rate)) == 0
+    if level > nodes.CELLS and lesson.epoch and lesson.epoch % rules.guard_period == 0:
+        audit = lesson.epoch % (AUDIT_PERIOD * rules.guard_period) == 0
         knowledge.levels[unit] = level = _guard(nets, sums, lesson, level, q, audit)
     adam(nets.state[unit], gradient, rules.rate, lesson.epoch + 1)
     if level != nodes.DIRECT:

@@ -12,8 +12,8 @@ import numpy as np
 from banditcomm.core.jit import body, inline
 from banditcomm.core.simd import LANES, larger, load, prefetch, splat, store, total, transpose
 from banditcomm.restless.kernels import nodes
-from banditcomm.restless.kernels.distribution import mark_greedy, mix, predict, project
 from banditcomm.restless.kernels.blocks import add, add_outer, assign, clear, load_block, store_block
+from banditcomm.restless.kernels.distribution import mark_greedy, mix, predict, project
 from banditcomm.restless.kernels.network import TARGET, UNITS, WEIGHTS, backward
 from banditcomm.restless.kernels.state import ACTION, NEXT, REWARD, STATE, Lesson, Networks, Sums, after
 from banditcomm.restless.kernels.world import cell_of, reward

@@ -23,6 +23,7 @@ class Rules(NamedTuple):
     epsilon: float
     epsilon_decay: float
     target_period: int
+    guard_period: int
     price_step: float  # 0 keeps the price fixed
     price_cap: float
 

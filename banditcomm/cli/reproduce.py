@@ -1,0 +1,38 @@
+"""`banditcomm reproduce`."""
+
+from typing import Any
+
+import click
+
+from banditcomm.cli.common import Command, echo_json, run_options
+
+
+@click.command(cls=Command)
+@click.argument("targets", nargs=-1)
+@click.option("--preset", metavar="paper|released", help="Only this preset.  [default: both]")
+@click.option("--quick", is_flag=True, help="Few seeds and short runs, to try everything in minutes.")
+@click.option("--folder", metavar="FOLDER", help="For the files.  [default: figures, or figures/quick]")
+@run_options
+def reproduce(as_json: bool, targets: tuple[str, ...], **settings: Any) -> None:
+    """Regenerate the papers' figures and tables, all of them unless TARGETS are named.
+
+    \b
+      figure1 figure2              the Whisperer's figures (200 seeds)
+      table1 table2 table3 table5  its tables (100 seeds)
+      claims                       verdicts on its claims, and what explains its results
+      consensus                    our method against the bound on any policy
+      gossip                       GosInE's experiments
+      theory                       the lemmas and propositions
+
+    In full this takes over two CPU-hours. Use --out to be able to stop and resume.
+    """
+    from banditcomm.papers import api
+
+    report = api.reproduce(targets or None, **settings)
+    if as_json:
+        echo_json(report.as_json())
+    else:
+        click.echo(repr(report))
+
+
+COMMANDS = [reproduce]

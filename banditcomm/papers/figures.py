@@ -1,0 +1,51 @@
+"""The Whisperer's Figures 1 and 2: a row per preset, and a column per domain."""
+
+from itertools import product
+from pathlib import Path
+
+from banditcomm.core import style
+from banditcomm.core.stats import estimate, iqm
+from banditcomm.core.tables import Table
+from banditcomm.papers.lab import ENVS, Lab
+from banditcomm.restless import plots
+
+_DRAWN = ("comm", "no_comm", "no_noise", "fixed", "nearest")
+
+
+def figure1(lab: Lab, folder: Path) -> list[Table]:
+    figure, axes = style.panels(len(lab.presets), len(ENVS))
+    rows = []
+    for ax, (preset, env) in zip(axes, product(lab.presets, ENVS), strict=True):
+        result, ours = lab.base(env, preset), lab.ours(env)
+        plots.add_curves(ours, ax, "iqm", ["consensus"])
+        ax.axhline(iqm(ours["upper_bound"]), color="0.4", linewidth=0.9, label="bound on any policy")
+        plots.curves(result, ax, "iqm", _DRAWN)
+        finals = [*map(result.returns, _DRAWN), ours.returns("consensus")]
+        rows.append([result.title, preset, *(f"{estimate(values, 'iqm'):.1f}" for values in finals)])
+    style.save(figure, folder / "whisperer_figure1.png")
+    title = f"Figure 1: IQM of the final return over {lab.base_seeds} seeds, with 95% intervals"
+    return [Table(title, ["Domain", "Preset", *_DRAWN, "consensus"], rows)]
+
+
+def figure2(lab: Lab, folder: Path) -> list[Table]:
+    figure, axes = style.panels(len(lab.presets), len(ENVS))
+    rows = []
+    for ax, (preset, env) in zip(axes, product(lab.presets, ENVS), strict=True):
+        result = lab.channels(env, preset)
+        result.plot_channels(ax)
+        ends = [f"{shares[k]:.1f}" for shares in result.noise_free_shares() for k in (0, -1)]
+        rows.append([result.title, preset, f"{100 * (1 - result['noisy'].mean()):.1f}", *ends])
+    style.save(figure, folder / "whisperer_figure2.png")
+    header = [
+        "Domain",
+        "Preset",
+        "Arms",
+        "Senders, first",
+        "Senders, last",
+        "Receivers, first",
+        "Receivers, last",
+    ]
+    title = (
+        f"Figure 2: percent noise-free in the first and last rounds, {lab.base_seeds} seeds, 95% intervals"
+    )
+    return [Table(title, header, rows)]

@@ -1,0 +1,97 @@
+"""`consensus`, the oracle and the bound."""
+
+import numpy as np
+import pytest
+
+import banditcomm
+from banditcomm.core.job import Machine
+from banditcomm.planning.lagrangian import upper_bound
+from banditcomm.restless import consensus, job, truth
+from banditcomm.restless.domains import Synthetic
+from banditcomm.restless.grid import finite_grid, interval_grid
+from banditcomm.restless.model import at_centres
+from banditcomm.restless.smoothing import estimate_transitions
+from banditcomm.restless.trust import Tables, pool_rewards
+from tests.restless.reference import scenario
+
+
+def pooled(rewards, grid):
+    return pool_rewards(Tables(rewards, np.ones(rewards.shape, bool)), grid)
+
+
+@pytest.mark.parametrize("changes", [{}, {"reward_spread": 0.4}, {"noise": "uniform"}, {"noise_bias": 0.2}])
+def test_pooling_finds_the_noisy_arms_and_repairs_their_rewards(changes):
+    drawn = scenario(arms=200, **changes)
+    true, observed = (at_centres(lines, drawn.model.grid) for lines in (drawn.true, drawn.observed))
+    rewards, judged = pooled(observed, drawn.model.grid)
+    np.testing.assert_array_equal(judged, drawn.noisy[0])
+    assert np.abs(rewards - true).mean() < 0.1 * np.abs(observed - true).mean()
+
+
+def test_rough_rewards_are_trusted_when_arms_agree_and_kept_when_none_do():
+    distinct = np.random.default_rng(0).random((12, 20))
+    np.testing.assert_allclose(pooled(distinct, finite_grid(20))[0], distinct)
+    rewards, judged = pooled(distinct[np.arange(12) // 2], finite_grid(20))
+    np.testing.assert_allclose(rewards, distinct[np.arange(12) // 2])
+    assert not judged.any()
+
+
+def test_unseen_cells_are_interpolated():
+    seen = np.arange(51) % 5 == 0
+    rewards, judged = pool_rewards(Tables((seen * np.arange(51) / 50)[None], seen[None]), finite_grid(51))
+    np.testing.assert_allclose(rewards[0], np.arange(51) / 50)
+    assert not judged.any()
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_transitions_are_smoothed_only_where_order_means_something(shuffle):
+    generator, model = np.random.default_rng(0), Synthetic()
+    order = generator.permutation(53) if shuffle else np.arange(53)
+    true, values = model.transitions(model.draw(0, 4))[:, order][..., order], model.grid.centres[order]
+    counts = generator.multinomial(30, true)
+    estimated = estimate_transitions(
+        counts.transpose(0, 2, 1, 3).astype(float), model.grid.centres, np.tile(values, (4, 1))
+    )
+    error, raw = (np.abs((moves - true) @ values).mean() for moves in (estimated, counts / 30))
+    assert error < (1.05 if shuffle else 0.5) * raw
+    np.testing.assert_allclose(estimated.sum(axis=3), 1)
+
+
+def test_consensus_is_blind_to_the_truth_and_keeps_to_the_budget():
+    drawn = scenario("sis", arms=6, epochs=60, keep_policies=True)
+    blind = drawn._replace(arms=None, noisy=None, true=np.zeros_like(drawn.true))
+    methods = [consensus.Consensus(consensus.gatherers(one, Machine())) for one in (drawn, blind)]
+    np.testing.assert_array_equal(*(job._finish(method, [])["policy"] for method in methods))
+    assert methods[0].moves.sum() == 60 * 20 * 6
+    assert methods[0].team.knowledge.replay[..., 1].sum(axis=1).max() == drawn.settings.budget
+
+
+def test_consensus_ignores_the_preset_and_the_learner():
+    one = banditcomm.rmab(methods="consensus", seeds=1, epochs=30)
+    other = banditcomm.rmab(methods="consensus", seeds=1, epochs=30, preset="released", learner="tabular")
+    np.testing.assert_array_equal(one["consensus.returns"], other["consensus.returns"])
+
+
+@pytest.mark.parametrize(("env", "most"), [("synthetic", 0.01), ("sis", 0.025), ("armman", 0.01)])
+def test_consensus_comes_near_the_bound_and_nothing_passes_it(env, most):
+    """With 1,000 episodes on each of three seeds, 0.5 is over three standard errors."""
+    result = banditcomm.rmab(
+        env, methods="consensus,oracle", upper_bound=True, seeds=3, final_episodes=1000, eval_period=600
+    )
+    for method in result.methods:
+        assert result.shortfall(method).value > -0.5
+        assert np.median(1 - result.returns(method) / result["upper_bound"]) < most
+
+
+def test_consensus_works_with_a_thousand_arms():
+    result = banditcomm.rmab(methods="consensus", arms=1000, epochs=20, seeds=1, final_episodes=5)
+    assert (result["consensus.judged_noisy"] == result["noisy"]).mean() > 0.99
+
+
+def test_the_bound_barely_moves_on_a_finer_grid():
+    drawn, finer = scenario("armman", arms=8), type(scenario("armman").model)()
+    finer.grid = interval_grid(np.arange(1000) // 5)
+    arms = finer.draw(0, 8)
+    moves = finer.transitions(arms)
+    exact = upper_bound(moves, moves @ finer.grid.centres, finer.costs, drawn.settings.budget, arms.start, 10)
+    assert truth.upper_bounds(drawn)[0] == pytest.approx(exact, rel=5e-4)
