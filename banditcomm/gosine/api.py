@@ -119,7 +119,7 @@ def gossip(
         "shuffle": talk.shuffle,
         "graph": net.name if talks else None,
         "budget": spending.name if talks else None,
-        "allowed_messages": spending.count if talks else None,
+        "allowed_messages": spending.messages if talks else None,
         "delta": delta if talk.asynchronous else None,
         "horizon": horizon,
         "checkpoints": digest(steps),

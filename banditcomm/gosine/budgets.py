@@ -18,7 +18,7 @@ from banditcomm.gosine.state import NEVER
 
 MOST_PHASES = 10**7
 FARTHEST = 10**15  # beyond every horizon, yet small enough to stretch and add without overflow
-Budget = str | float | Sequence[int] | np.ndarray
+Budget = str | float | Sequence[float] | np.ndarray
 
 _ROOT = re.compile(r"t(?:\^|\*\*)(?:1/(?P<beta>\d+\.?\d*)|(?P<power>\d*\.?\d+))")
 _LOG = re.compile(r"(?:ln|log)(?P<square>\^?2|²)?t?")
@@ -29,7 +29,7 @@ class Phases(NamedTuple):
     ends: np.ndarray  # those within the horizon, and one more
 
     @property
-    def count(self) -> int:
+    def messages(self) -> int:
         return len(self.ends) - 1
 
 
@@ -87,7 +87,7 @@ def _logarithm(power: int, horizon: int) -> Phases:
     return Phases("ln^2 t" if power == 2 else "ln t", np.array(ends[1:]))
 
 
-def _own(budget: Sequence[int] | np.ndarray, horizon: int) -> Phases:
+def _own(budget: Budget, horizon: int) -> Phases:
     ends = checks.array("budget", budget, 1)
     wrong = (ends != np.floor(ends)) | (np.diff(ends, prepend=0) <= 0)
     if wrong.any():

@@ -7,6 +7,7 @@ from typing import Any
 from numba.extending import overload
 
 from banditcomm.core.jit import OPTIONS
+from banditcomm.core.linking import LinkOnly
 
 
 def by_index(default: Callable[..., Any]) -> Any:
@@ -15,7 +16,7 @@ def by_index(default: Callable[..., Any]) -> Any:
     A kernel then holds the code of one index only, and a user's index needs no change here.
     """
     function: Any = singledispatch(default)
-    options = {"_nrt": False, "forceinline": True, "no_cfunc_wrapper": True, **OPTIONS}
+    options = {"_nrt": False, "forceinline": True, "pipeline_class": LinkOnly, **OPTIONS}
 
     @overload(function, jit_options=options, strict=False)
     def choose(*arguments: Any) -> Any:

@@ -34,23 +34,23 @@ def _sample_on(index: Thompson, play: Play, agent: Record, row: Any, log: Any, f
 
 
 @inline
-def _prepare(index: Any, play: Play, agent: Record, row: Any) -> bool:
-    """Get an agent ready to play, choosing between stepping and skipping if due. False if it must wait."""
+def _ready(play: Play, agent: Record) -> bool:
+    """Choose between stepping and skipping, if that is due. False if the agent must wait for others."""
     if agent.clock == agent.review:
         agent.skipping = int(agent.switches + 1 < play.skip_below * (agent.clock - agent.reviewed + 1))
         agent.switches, agent.reviewed = 0, agent.clock
         agent.review = agent.clock + max(256, agent.clock // 4)
-    if agent.clock >= min(next_stop(agent), play.horizon):
-        return False
-    for slot in range(agent.arms):
-        summarise(index, row, slot)
-    return True
+    agent.work = 0
+    return agent.clock < min(next_stop(agent), play.horizon)
 
 
 @body
 def advance(lane: int, index: Any, play: Play, state: State, fuel: int) -> None:
-    if _prepare(index, play, state.agents[lane], state.slots[lane]):
-        play_on(index, play, state.agents[lane], state.slots[lane], state.log[lane], fuel)
+    agent, row = state.agents[lane], state.slots[lane]
+    if _ready(play, agent):
+        for slot in range(agent.arms):
+            summarise(index, row, slot)
+        play_on(index, play, agent, row, state.log[lane], fuel)
 
 
 @body
@@ -62,11 +62,11 @@ def _advance_all(index: Any, play: Play, state: State, tile: Tile | None, fuel: 
             advance(lane, index, play, state, fuel)
             continue
         agent = state.agents[lane]
-        if _prepare(index, play, agent, state.slots[lane]):
+        if _ready(play, agent):
             if agent.skipping:
                 advance(lane, index, play, state, fuel)
             else:
-                join(play, state, tile, count, lane)
+                join(index, play, state, tile, count, lane)
                 count += 1
         if count == TILE_LANES or lane == lanes - 1:
             if count >= FEWEST_LANES:
@@ -83,23 +83,14 @@ def deal_all(play: Play, talk: Talk, state: State) -> None:
         deal(place, play, talk, state)
 
 
-@inline
-def _most_work(play: Play, state: State, fuel: int) -> int:
-    """A bound on one agent's work in the coming round."""
-    steps = 0
-    for agent in state.agents:
-        due = agent.phase_end if agent.clock == agent.review else next_stop(agent)
-        steps = max(steps, min(due - agent.clock, fuel))
-    return min(fuel, (steps + 8) * (state.slots.shape[1] + play.batch))
-
-
 @kernel
 def run_rounds(index: Any, play: Play, talk: Talk, state: State, tile: Tile | None, fuel: int) -> None:
-    """Play rounds until every seed is done, or each agent may have used twice the `fuel`."""
-    left, busy = fuel, 1
+    """Play rounds until every seed is done, or the agents have used `fuel` each on average."""
+    left, busy = fuel * len(state.agents), 1
     while left > 0 and busy:
-        left -= _most_work(play, state, fuel)
         _advance_all(index, play, state, tile, fuel)
+        for lane in range(len(state.agents)):
+            left -= state.agents[lane].work + state.slots.shape[1]
         busy = 0
         for place in range(len(state.seeds)):
             exchange(place, play, talk, state)

@@ -133,7 +133,8 @@ def _successors(study: _Study) -> Table:
     for (instance, problem), ax in zip(INSTANCES.items(), axes, strict=True):
         results = {}
         for label in ("GosInE", "KL-UCB", "Relay") if study.quick else SUCCESSORS:
-            seeds = 1000 if label in ("KL-UCB", "Relay") and instance != "Close means" else 100
+            many, few = (100, 25) if instance == "Close means" else (1000, 100)  # it costs ten times more
+            seeds = many if label in ("KL-UCB", "Relay") else few
             settings = {"agents": 25, "horizon": horizon, "checkpoints": 6 if study.quick else 17}
             results[label] = study.run(
                 f"{instance} {label}", seeds, **settings, **problem, **SUCCESSORS[label]

@@ -1,6 +1,7 @@
 """Who may ask whom. NetworkX and SciPy load only when needed, as the complete graph needs neither."""
 
 import math
+import os
 import reprlib
 import warnings
 from collections.abc import Mapping
@@ -66,7 +67,8 @@ def _family(name: str, agents: int, degree: int, seed: int) -> Network:
     import networkx as nx
 
     if name == "regular":
-        graph, name = _regular(agents, degree, seed), f"regular (degree {degree}, seed {seed})"
+        graph = _regular(agents, degree, seed)  # another release of NetworkX may draw other edges
+        name = f"regular (degree {degree}, edges {digest(np.array(graph.edges))})"
     elif name == "grid":  # rows of equal length, but for a short last one
         columns = math.ceil(math.sqrt(agents))
         graph = nx.grid_2d_graph(-(-agents // columns), columns)
@@ -92,7 +94,7 @@ def _regular(agents: int, degree: int, seed: int) -> Any:
 
 
 def _read(path: Path) -> Any:
-    if not path.is_file():
+    if not os.path.isfile(path):  # unlike Path.is_file, it does not raise for a name that is too long
         known = ", ".join(FAMILIES)
         raise InputError("graph", f"must be one of {known}, or a file; got {reprlib.repr(str(path))}")
     import networkx as nx
@@ -136,6 +138,7 @@ def _weights(graph: Any) -> tuple[Any, Any]:
     import networkx as nx
     from scipy import sparse
 
+    labels: Any
     graph = _from_lists(graph) if isinstance(graph, Mapping) else graph
     if isinstance(graph, nx.Graph):
         labels = sorted(graph) if all(isinstance(node, int | np.integer) for node in graph) else list(graph)

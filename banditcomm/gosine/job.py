@@ -19,6 +19,7 @@ CALL_FUEL = 2**22  # scores in one kernel call, a fraction of a second with the 
 GPU_FUEL = 2**33
 FEW_ARMS = 24  # up to which a cheap index reads every held arm, with no shortlist
 WIDEST_TILE = 1000
+SHORT_RUN = 10**4  # steps of all agents
 BATCH_BYTES = 2**24  # seeds run together, to fill a tile, only while they are this small
 
 
@@ -68,6 +69,13 @@ class GossipJob:
         return self.talk.agents * lane + 8 * len(self.play.means) + tile + 16
 
     @property
+    def grain(self) -> int:
+        """The seeds that run together on the CPU: enough to fill a tile, or to share Python's overhead."""
+        if not self._tiled and self.play.horizon * self.talk.agents > SHORT_RUN:
+            return 1
+        return max(1, min(TILE_LANES // self.talk.agents, BATCH_BYTES // self.working_bytes()))
+
+    @property
     def _tiled(self) -> bool:
         cheap = isinstance(self.index, Ucb | OwnFunction)
         return cheap and self.play.batch == 1 and self.play.skip_below < math.inf
@@ -82,8 +90,7 @@ class GossipJob:
         replace(self, play=self.play._replace(horizon=1), talk=tiny)._simulate(range(1), machine)
 
     def run(self, seeds: range, machine: Machine) -> Arrays:
-        together = max(1, min(TILE_LANES // self.talk.agents, BATCH_BYTES // self.working_bytes()))
-        size = len(seeds) if machine.is_gpu else together
+        size = len(seeds) if machine.is_gpu else self.grain
         outputs: Arrays = {}
         for first in range(0, len(seeds), size):
             for name, values in self._outputs(*self._simulate(seeds[first : first + size], machine)).items():

@@ -55,7 +55,8 @@ def own_index(function: Any, fingerprint: str, skip: bool) -> Any:
 
 
 def _build(function: Any, name: str, skip: bool) -> Any:
-    kind: Any = namedtuple(name, "untried")  # type: ignore[misc]  # the name keeps compiled symbols apart
+    make: Any = namedtuple
+    kind = make(name, "unused")  # its name keeps the compiled symbols of two indices apart
     inlined = numba.njit(forceinline=True, **OPTIONS)(function.py_func)
 
     def own_score(index: Any, mean: float, pulls: float, step: float) -> float:
@@ -66,7 +67,7 @@ def _build(function: Any, name: str, skip: bool) -> Any:
     score.register(kind, own_score)
     if not skip:
         play_on.register(kind, step_alone)
-    return kind(UNTRIED)
+    return kind(0.0)
 
 
 @cache

@@ -99,3 +99,12 @@ def pull(play: Play, agent: Record, row: Any, log: Any, slot: int, steps: int, s
 def next_stop(agent: Record) -> int:
     """The step that no jump may pass. It ignores the horizon, so a run is the start of any longer one."""
     return min(agent.phase_end, agent.review)
+
+
+@inline
+def steps_within(play: Play, agent: Record, fuel: int) -> int:
+    """The single steps to take towards the next stop, which are charged to the agent's work."""
+    cost = agent.arms + play.batch
+    steps = min(min(next_stop(agent), play.horizon) - agent.clock, 1 + fuel // cost)
+    agent.work += steps * cost
+    return steps

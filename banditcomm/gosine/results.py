@@ -73,7 +73,7 @@ class GossipResult(Result):
             for name in ("spread_time", "settle_time")
         }
         names = [name for name in self.per_seed if name.startswith("agent_") and self.settings["per_agent"]]
-        detail = {name: np.where(np.isfinite(self[name]), self[name], None).tolist() for name in names}
+        detail = {name: np.ma.masked_invalid(self[name]).tolist() for name in names}
         curve = [float(self.column("regret", k).mean()) for k in range(len(self["checkpoints"]))]
         return {
             "regret": self.regret.tolist(),

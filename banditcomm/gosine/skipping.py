@@ -41,10 +41,16 @@ def _ceiling(index: Any, row: Any, count: int, outside: float, leader: int, late
 
 @inline
 def _affordable(held: Record, top: float, rival: float) -> float:
-    """A guess at the pulls that the leader's margin pays for. A poor guess costs only time."""
-    failure = (CERTAIN - held.cutoff) / CERTAIN
-    cost = held.average * failure + 0.5 * abs(top - held.average) + 0.005  # per pull, in score times pulls
-    return min(min(top - rival, 0.5) / cost, 2.0) * held.pulls
+    """A guess at the pulls that the leader's margin pays for. A poor guess costs only time.
+
+    In units of score times pulls, a failure costs about the mean, and any pull half the bonus.
+    """
+    margin, failure = min(top - rival, 0.5) * held.pulls, (CERTAIN - held.cutoff) / CERTAIN
+    expected = held.average * failure if margin > held.average else 0.0  # or else stop at the first failure
+    pulls = min(margin / (expected + 0.5 * abs(top - held.average) + 0.01), 2.0 * held.pulls)
+    if margin > FEW_FAILURES:  # leave room for bad luck, as a block that overshoots costs more
+        pulls *= 1.0 - 1.0 / math.sqrt(margin)
+    return pulls
 
 
 @inline
@@ -83,18 +89,15 @@ def _follow(
                 break
             if top == math.inf:
                 note_fault(agent, row[leader], agent.clock + 1)
-        steps, spare, later = 1, -1, now
-        if top < UNTRIED:
-            wanted = _affordable(row[leader], top, rival)
-            failures = wanted * (CERTAIN - row[leader].cutoff) / CERTAIN
-            if failures > FEW_FAILURES:  # leave room for bad luck, as a block that overshoots costs more
-                wanted *= 1.0 - 1.2 / math.sqrt(failures)
-            steps = min(int(wanted / play.batch), until - agent.clock)
-        if steps >= SHORTEST_JUMP:
-            proved = min(agent.clock + steps + 1, until)
+        wanted = _affordable(row[leader], top, rival) if top < UNTRIED else 0.0
+        steps = min(int(wanted if play.batch == 1 else wanted / play.batch), until - agent.clock)
+        spare, later = -1, now
+        while spare < 0 and steps >= SHORTEST_JUMP:
+            proved = min(agent.clock + steps + 1, until)  # one step more, to serve the next choice too
             later = level(index, proved)
             rival = _ceiling(index, row, count, outside, leader, later)
             spare = _spare_failures(index, row, leader, steps * play.batch, now, top, rival)
+            steps = steps // 3 if spare < 0 else steps
         if spare < 0:
             steps, spare = 1, play.batch
         pull(play, agent, row, log, leader, steps, spare)
@@ -132,11 +135,11 @@ def _resize_shortlist(agent: Record, count: int, work: int, expired: bool, exhau
 def skip_ahead(index: Any, play: Play, agent: Record, row: Any, log: Any, fuel: int) -> None:
     """Reach the next stop as `step_alone` would. Running out of `fuel` only pauses the same trajectory."""
     stop = next_stop(agent)
-    while agent.clock < min(stop, play.horizon) and fuel > 0:
+    while agent.clock < min(stop, play.horizon) and agent.work < fuel:
         floor, until = -math.inf, stop
         if play.shortlist:
             floor, until = agent.top - agent.depth, min(stop, agent.clock + int(agent.span))
         count, outside = _shortlist(index, agent, row, floor, until)
         work = _follow(index, play, agent, row, log, count, outside, until)
         _resize_shortlist(agent, count, work, until <= agent.clock < stop, agent.top <= outside)
-        fuel -= work + agent.arms
+        agent.work += work + agent.arms

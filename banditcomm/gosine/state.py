@@ -48,6 +48,7 @@ AGENT = record(
     switches="i8",  # changes of arm since then
     last="i8",  # the slot last pulled
     skipping="i8",
+    work="i8",  # scores computed in this round
     top="f8",  # the shortlist holds the arms that may come within `depth` of `top` in `span` steps
     depth="f8",
     span="f8",

@@ -7,7 +7,7 @@ import numpy as np
 
 from banditcomm.core.jit import body, inline
 from banditcomm.gosine.indices import level, note_fault, scale, score, summarise
-from banditcomm.gosine.pulls import next_stop, pull, ticket, write_log
+from banditcomm.gosine.pulls import next_stop, pull, steps_within, ticket, write_log
 from banditcomm.gosine.state import NEVER, Play, Record, State, record
 
 TILE_LANES = 128
@@ -18,8 +18,7 @@ SCALES = 2**16
 @body
 def step_alone(index: Any, play: Play, agent: Record, row: Any, log: Any, fuel: int) -> None:
     """Pull the held arm with the highest score, the earliest of equals, until the next stop."""
-    goal = min(next_stop(agent), play.horizon, agent.clock + 1 + fuel // (agent.arms + play.batch))
-    while agent.clock < goal:
+    for _ in range(steps_within(play, agent, fuel)):
         now = level(index, agent.clock + 1)
         leader, top = 0, -math.inf
         for slot in range(agent.arms):
@@ -33,7 +32,7 @@ def step_alone(index: Any, play: Play, agent: Record, row: Any, log: Any, fuel: 
 
 
 _VECTOR = (TILE_LANES + 8,)
-_ROW = record(mean=("f8", _VECTOR), scale=("f8", _VECTOR))
+_ROW = record(average=("f8", _VECTOR), scale=("f8", _VECTOR))
 _LEAD = record(top=("f8", _VECTOR), leader=("i8", _VECTOR))
 _FRONT = record(
     key=("u8", _VECTOR),
@@ -60,13 +59,14 @@ def new_tile(state: State, horizon: int) -> Tile:
 
 
 @inline
-def join(play: Play, state: State, tile: Tile, column: int, lane: int) -> None:
+def join(index: Any, play: Play, state: State, tile: Tile, column: int, lane: int) -> None:
     agent, row, front = state.agents[lane], state.slots[lane], tile.front[0]
     front.lane[column], front.first[column], front.key[column] = lane, lane * len(row), agent.key
     front.start[column], front.stop[column] = agent.clock, min(next_stop(agent), play.horizon)
     front.last[column], front.switches[column] = agent.last, 0
     for slot in range(len(row)):
-        tile.rows[slot].mean[column] = row[slot].average if slot < agent.arms else -math.inf
+        summarise(index, row, slot)
+        tile.rows[slot].average[column] = row[slot].average if slot < agent.arms else -math.inf
         tile.rows[slot].scale[column] = row[slot].scale
 
 
@@ -78,14 +78,14 @@ def _choose(index: Any, tile: Tile, count: int, step: int) -> Record:
     """
     now, rows, lead, spare = level(index, step), tile.rows, tile.leads[0], tile.leads[1]
     for column in range(count):
-        lead.top[column] = score(index, rows[0].mean[column], rows[0].scale[column], now)
+        lead.top[column] = score(index, rows[0].average[column], rows[0].scale[column], now)
         lead.leader[column] = 0
     for first in range(1, len(rows), 4):  # four slots a pass quarter the traffic to the buffers
         for column in range(count):
             top, leader = lead.top[column], lead.leader[column]
             for offset in range(4):
                 slot = np.uint64(min(first + offset, len(rows) - 1))
-                value = score(index, rows[slot].mean[column], rows[slot].scale[column], now)
+                value = score(index, rows[slot].average[column], rows[slot].scale[column], now)
                 top, leader = (value, first + offset) if value > top else (top, leader)
             spare.top[column], spare.leader[column] = top, leader
         lead, spare = spare, lead
@@ -114,7 +114,7 @@ def _pull(index: Any, tile: Tile, front: Record, count: int) -> None:
             held, row = tile.slots[front.home[column]], tile.rows[np.uint64(front.last[column])]
             pulls, wins = held.pulls + 1, held.wins + (front.ticket[column] < held.cutoff)
             held.pulls, held.wins = pulls, wins
-            row.mean[column] = wins / pulls
+            row.average[column] = wins / pulls
             known = pulls < len(tile.scales)
             row.scale[column] = tile.scales[np.uint64(pulls)] if known else scale(index, pulls, 0)
 
@@ -157,5 +157,5 @@ def step_together(index: Any, play: Play, state: State, tile: Tile, count: int, 
     for column in range(count):
         agent = state.agents[front.lane[column]]
         agent.clock = max(agent.clock, min(goal, front.stop[column]))
-        agent.last = front.last[column]
+        agent.last, agent.work = front.last[column], (agent.clock - front.start[column]) * agent.arms
         agent.switches += front.switches[column]

@@ -16,7 +16,7 @@ from banditcomm.core.jit import body, inline
 from banditcomm.core.rng import Key, child, uniform
 from banditcomm.gosine.draws import beta, exponential
 from banditcomm.gosine.indices import Thompson
-from banditcomm.gosine.pulls import next_stop, pull
+from banditcomm.gosine.pulls import next_stop, pull, steps_within
 from banditcomm.gosine.state import Play, Record
 
 HEAVIEST_TAIL = 0.4
@@ -31,8 +31,7 @@ def _sample(key: Key, held: Record) -> float:
 
 @body
 def sample_each_step(index: Thompson, play: Play, agent: Record, row: Any, log: Any, fuel: int) -> None:
-    goal = min(next_stop(agent), play.horizon, agent.clock + 1 + fuel // (agent.arms + play.batch))
-    while agent.clock < goal:
+    for _ in range(steps_within(play, agent, fuel)):
         key = child(agent.noise, agent.clock)
         leader, top = 0, -1.0
         for slot in range(agent.arms):
@@ -120,12 +119,13 @@ def _draw_line(agent: Record, row: Any) -> tuple[int, float, int]:
         mean = (row[slot].wins + 1.0) / pulls
         deviation = math.sqrt(mean * (1.0 - mean) / pulls)
         total += row[slot].pulls
-        if mean > floor and mean - deviation * math.sqrt(1.2 * math.log(pulls)) > floor:
-            leader, floor, spread = slot, mean - deviation * math.sqrt(1.2 * math.log(pulls)), deviation
+        low = mean - deviation * math.sqrt(1.2 * math.log(pulls + 1.0))
+        if low > floor:
+            leader, floor, spread = slot, low, deviation
     held = row[leader]
     shift = 0.5 * spread + 0.2 / (100.0 + total - held.pulls)
     line = max(floor - shift, 0.5 * floor, 1e-9)
-    return leader, line, int(shift * held.pulls / max(floor, shift)) + 2
+    return leader, line, int(held.pulls * (shift / max(floor, shift))) + 2
 
 
 @inline
@@ -144,13 +144,13 @@ def _total_hazard(agent: Record, row: Any) -> tuple[float, bool]:
 def thin_ahead(index: Thompson, play: Play, agent: Record, row: Any, log: Any, fuel: int) -> None:
     """Reach the next stop with the law of `sample_each_step`."""
     stop = next_stop(agent)
-    while agent.clock < min(stop, play.horizon) and fuel > 0:
+    while agent.clock < min(stop, play.horizon) and agent.work < fuel:
         leader, line, spare = _draw_line(agent, row)
         for slot in range(agent.arms):
             _set_hazard(row[slot], spare if slot == leader else 0, line, -1.0 if slot == leader else 1.0)
         hazard, finite = _total_hazard(agent, row)
         for _ in range(ALARMS):
-            fuel -= agent.arms
+            agent.work += agent.arms
             key = child(agent.noise, agent.clock)
             alarm = exponential(key, 0)
             if finite and alarm >= hazard:

@@ -118,7 +118,7 @@ def test_roots_are_exact(top, bottom):
 
 
 def test_a_thousand_steps_allow_ten_messages():
-    assert [phases("t^(1/3)", horizon).count for horizon in (999, 1000)] == [9, 10]
+    assert [phases("t^(1/3)", horizon).messages for horizon in (999, 1000)] == [9, 10]
 
 
 @pytest.mark.parametrize("name, power", [("ln t", 1), ("ln^2 t", 2)])

@@ -1,0 +1,104 @@
+"""Gossip on one thread, beside the JAX baseline and beside the same job without skipping."""
+
+import itertools
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import networkx as nx
+import numba
+import numpy as np
+
+from banditcomm import gossip
+from banditcomm.gosine.conductance import conductance
+from bench.timing import Row, best, command, python, report
+
+TARGETS = {10**4: 2, 10**5: 3, 10**6: 5, 10**7: 25}
+USUAL: dict[str, Any] = {"agents": 25, "arms": 75}
+FEATURES: dict[str, dict[str, Any]] = {
+    "asynchronous": {"algorithm": "async"},
+    "ring, ln^2 t, fast elimination": {"graph": "ring", "budget": "ln^2 t", "fast_elimination": True},
+    "no communication": {"algorithm": "no_comm"},
+    "full, sequential": {"algorithm": "full"},
+    "full, batched": {"algorithm": "full_batched"},
+    "KL-UCB": {"index": "klucb"},
+    "Thompson": {"index": "thompson"},
+    "relay": {"algorithm": "relay"},
+    "202 arms per agent": {"agents": 5, "arms": 1000},
+}
+
+
+@numba.njit
+def own_ucb(mean: float, pulls: float, t: float) -> float:
+    return mean + math.sqrt(4 * math.log(t) / pulls)
+
+
+def seconds(repeats: int = 2, **settings: Any) -> float:
+    return min(gossip(threads=1, progress=False, **settings).seconds for _ in range(repeats))
+
+
+def jax_step(agents: int, arms: int, horizon: int, seeds: int) -> float:
+    """Seconds per agent-step, which do not depend on the horizon, as JAX takes every step."""
+    found = json.loads(python("-m", "bench.jax_gossip", agents, arms, horizon, seeds))
+    return found["seconds"] / (agents * horizon * seeds)
+
+
+def against_jax(agents: int, arms: int, quick: bool) -> Iterator[Row]:
+    step = min(jax_step(agents, arms, 20_000, seeds) for seeds in ([40] if quick else [16, 128]))
+    for (horizon, target), seeds in zip(TARGETS.items(), (100, 20, 10, 4), strict=True):
+        ours = seconds(agents=agents, arms=arms, horizon=horizon, seeds=seeds)
+        job = f"N = {agents}, K = {arms}, T = {horizon:.0e}, {seeds} seeds"
+        yield Row(job, ours, "JAX, scaled from T = 2e4", step * agents * horizon * seeds, target)
+    if (agents, arms) == (USUAL["agents"], USUAL["arms"]):
+        for horizon in (10**5, 10**6):
+            ours = command("gossip", "--agents", agents, "--arms", arms, "--horizon", horizon, "--threads", 1,
+                           "--json", repeats=1 if quick else 2)  # fmt: skip
+            job = f"Command, T = {horizon:.0e}, 100 seeds, with start-up"
+            yield Row(job, ours, "JAX, scaled, without start-up", step * agents * horizon * 100)
+
+
+def against_stepping(quick: bool) -> Iterator[Row]:
+    for name, feature in FEATURES.items():
+        settings = USUAL | feature | {"seeds": 5}
+        step = seconds(1, horizon=4000, skip=False, **settings) / 4000
+        for horizon in [10**5] if quick else [10**5, 10**6]:
+            ours = seconds(1 if quick else 2, horizon=horizon, **settings)
+            yield Row(f"{name}, T = {horizon:.0e}, 5 seeds", ours, "stepping, scaled", step * horizon)
+
+
+def own_index() -> Iterator[Row]:
+    for skip, horizon in itertools.product((False, True), (10**4, 10**5)):
+        settings = USUAL | {"horizon": horizon * (10 if skip else 1), "seeds": 10, "skip": skip}
+        job = f"Own index, {'skipping' if skip else 'stepping'}, T = {settings['horizon']:.0e}, 10 seeds"
+        yield Row(job, seconds(index=own_ucb, **settings), "built-in UCB", seconds(**settings))
+
+
+def graphs() -> Iterator[Row]:
+    for agents in (1000, 10_000):
+        graph = nx.random_regular_graph(4, agents, seed=0)
+        ours = seconds(1, graph=graph, arms=agents, horizon=10**4, seeds=1)
+        small = seconds(agents=25, arms=25, horizon=10**4, seeds=40) * agents / 1000
+        yield Row(
+            f"N = K = {agents:,}, sparse graph, T = 1e+04", ours, "as many agent-steps at N = 25", small
+        )
+    graph = nx.random_regular_graph(4, 2000, seed=0)
+    dense = best(lambda: np.linalg.eigh(nx.normalized_laplacian_matrix(graph).toarray()), 1)
+    yield Row(
+        "Conductance bounds, 2,000 agents", best(lambda: conductance(graph)), "dense eigenvectors", dense
+    )
+
+
+def rows(quick: bool) -> Iterator[Row]:
+    for agents, arms in [(25, 75)] if quick else [(25, 75), (60, 130), (7, 50)]:
+        yield from against_jax(agents, arms, quick)
+    million, billion = (seconds(horizon=horizon, seeds=1, **USUAL) for horizon in (10**6, 10**9))
+    yield Row("One seed, T = 1e+09", billion, "50 times one at T = 1e+06", 50 * million, 1)
+    yield from against_stepping(quick)
+    if not quick:
+        yield from own_index()
+        yield from graphs()
+
+
+if __name__ == "__main__":
+    report("Gossip", rows(quick=False))

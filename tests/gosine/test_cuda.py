@@ -1,0 +1,54 @@
+"""The GPU's launches, in the simulator against the CPU, and compiled to PTX."""
+
+from unittest import mock
+
+from banditcomm import gossip
+from banditcomm.core.cuda import Gpu, launcher
+from banditcomm.gosine.engine import advance
+from banditcomm.gosine.own import own_index
+from tests.cuda_tools import assert_same, compile_launch, simulate
+from tests.gosine.test_own_index import wavy
+from tests.gosine.tools import job
+
+COMMON = {
+    "agents": 3,
+    "means": [0.2, 0.5, 0.1, 0.9, 0.3, 0.0],
+    "seeds": 2,
+    "per_agent": True,
+    "checkpoints": 5,
+}
+CASES = [
+    {"horizon": 3000, "alpha": 0.5, "budget": [3, 20, 90, 700], "shuffle": True},
+    {"horizon": 150, "algorithm": "async", "graph": "path", "fast_elimination": True},
+    {"horizon": 600, "algorithm": "full_batched"},
+    {"horizon": 300, "index": "klucb"},
+    {"horizon": 300, "algorithm": "relay"},
+    {"horizon": 300, "index": "thompson"},
+]
+
+
+def run_cases(**options):
+    return [gossip(**COMMON, **case, **options) for case in CASES]
+
+
+def run_own(**options):
+    def unrecorded(gpu, body, count, *given):  # the index's class is made at run time, so cannot be pickled
+        launcher(body)[1, count](count, given)
+
+    with mock.patch.object(Gpu, "launch", unrecorded):
+        return gossip(**COMMON, horizon=100, index=wavy, **options)
+
+
+def test_launches_match_the_cpu_and_compile():
+    run = simulate(run_cases)
+    for got, want in zip(run.result, run_cases(), strict=True):
+        assert_same(got, want, rtol=1e-9)
+    assert len(run.launches) == 2 + 4  # `advance` once for each kind of index
+    assert set(run.compile()) == {"deal", "advance", "exchange"}
+
+
+def test_an_own_index_matches_the_cpu_and_compiles():
+    assert_same(simulate(run_own).result, run_own(), rtol=1e-9)
+    checked = job(index=wavy)
+    index = own_index(wavy, checked.index.fingerprint, False)
+    assert ".entry" in compile_launch(advance, index, checked.play, checked._allocate(range(1)), 1)
