@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from banditcomm.core.stats import estimate as estimate
     from banditcomm.core.sweeps import sweep as sweep
     from banditcomm.gosine.api import gossip as gossip
+    from banditcomm.gosine.conductance import conductance as conductance
+    from banditcomm.gosine.results import GossipResult as GossipResult
     from banditcomm.logs.api import plan as plan
     from banditcomm.logs.result import Plan as Plan
     from banditcomm.papers.api import reproduce as reproduce
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from banditcomm.restless.own_models import ContinuousModel as ContinuousModel
     from banditcomm.restless.own_models import FiniteModel as FiniteModel
     from banditcomm.restless.own_models import maternal_health as maternal_health
+    from banditcomm.restless.results import RmabResult as RmabResult
     from banditcomm.theory.api import chain as chain
     from banditcomm.theory.api import exact_chain as exact_chain
     from banditcomm.theory.api import samples_needed as samples_needed
@@ -32,19 +35,24 @@ if TYPE_CHECKING:
     from banditcomm.theory.coverage import concentratability as concentratability
     from banditcomm.theory.coverage import coverage as coverage
     from banditcomm.theory.exact import NoExactSolution as NoExactSolution
+    from banditcomm.theory.results import ChainResult as ChainResult
 
 _HOMES = {
     "Armman": "restless.domains",
+    "ChainResult": "theory.results",
     "ContinuousModel": "restless.own_models",
     "Estimate": "core.stats",
     "FiniteModel": "restless.own_models",
+    "GossipResult": "gosine.results",
     "InputError": "core.checks",
     "NoExactSolution": "theory.exact",
     "Plan": "logs.result",
     "Result": "core.result",
+    "RmabResult": "restless.results",
     "chain": "theory.api",
     "chain_transitions": "theory.chains",
     "concentratability": "theory.coverage",
+    "conductance": "gosine.conductance",
     "coverage": "theory.coverage",
     "estimate": "core.stats",
     "exact_chain": "theory.api",

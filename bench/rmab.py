@@ -17,7 +17,7 @@ from bench.timing import Row, best, python, report
 
 def per_seed(seeds: int, repeats: int = 2, **settings: Any) -> float:
     """One thread's seconds per seed, evaluations included."""
-    settings = {"methods": "no_comm", "threads": 1} | settings
+    settings = {"methods": "no_comm", "threads": 1, **settings}
     return min(banditcomm.rmab(seeds=seeds, **settings).seconds for _ in range(repeats)) / seeds
 
 

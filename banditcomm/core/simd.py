@@ -103,7 +103,7 @@ def smaller(a: Pack, b: Pack) -> Pack:
 
 
 def where_greater(a: Pack, b: Pack, then: Pack, otherwise: Pack) -> Pack:
-    return np.where(a > b, then, otherwise).astype(np.float32)
+    return np.asarray(np.where(a > b, then, otherwise), np.float32)
 
 
 def root(a: Pack) -> Pack:

@@ -8,7 +8,7 @@ import numpy as np
 from banditcomm.core import stats
 from banditcomm.core.stats import Estimate, estimate
 from banditcomm.core.tables import Table
-from banditcomm.papers.lab import BASELINES, ENVS, EXTRA_SEEDS, TABLE_SEEDS, Lab, paired
+from banditcomm.papers.lab import BASELINES, CONTROL_SEEDS, ENVS, EXTRA_SEEDS, Lab, paired
 from banditcomm.papers.published import SIZES, TABLES
 from banditcomm.restless.results import RmabResult
 
@@ -123,7 +123,7 @@ def _overwriting(lab: Lab) -> Table:
         )
         rows.append([base.domain, method, f"{estimate(deficit):+.1f}", f"{estimate(recovered):+.1f}", share])
     title = (
-        f"Overwriting, under released: the same channels with Eq. 4 instead, {lab.count(TABLE_SEEDS)} seeds"
+        f"Overwriting, under released: the same channels with Eq. 4 instead, {lab.count(CONTROL_SEEDS)} seeds"
     )
     return Table(title, ["Domain", "Baseline", "Deficit from comm", "Recovered", "Share (%)"], rows)
 

@@ -13,7 +13,7 @@ ENVS = ("synthetic", "sis", "armman")
 PRESETS = ("paper", "released")
 BASELINES = ("fixed", "nearest", "random")
 NOISY_METHODS = ("comm", "no_comm", *BASELINES)
-FIGURE_SEEDS, TABLE_SEEDS, EXTRA_SEEDS, QUICK_SEEDS = 200, 100, 40, 4
+FIGURE_SEEDS, TABLE_SEEDS, CONTROL_SEEDS, EXTRA_SEEDS, QUICK_SEEDS = 200, 100, 50, 20, 4
 QUICK = {"epochs": 300, "comm_start": 100}
 _ENDS_ONLY = {"eval_period": 600}
 
@@ -22,7 +22,8 @@ class Lab:
     """`options` are run options. `seeds` replaces every count above, and `out` holds a folder per run."""
 
     def __init__(self, presets: Sequence[str], quick: bool, figures: bool, options: dict[str, Any]) -> None:
-        self.presets, self.options = presets, dict(options) | (QUICK if quick else {})
+        self.presets = presets
+        self.options: dict[str, Any] = options | (QUICK if quick else {})
         self._seeds = self.options.pop("seeds", QUICK_SEEDS if quick else None)
         self._out = self.options.pop("out", None)
         self._runs: dict[str, RmabResult] = {}
@@ -72,7 +73,7 @@ class Lab:
         """The released baselines' channels, carrying Eq. 4's messages."""
         changes = {"overwrite": False}
         return self.run(
-            "released", env, TABLE_SEEDS, changes, preset="released", methods=BASELINES, **_ENDS_ONLY
+            "released", env, CONTROL_SEEDS, changes, preset="released", methods=BASELINES, **_ENDS_ONLY
         )
 
     def channels(self, env: str, preset: str) -> RmabResult:

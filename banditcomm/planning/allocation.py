@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from banditcomm.core.jit import body, inline
+from banditcomm.core.scalars import int64, uint64
 
 _CHEAP, _DEAR, _TRIAL = range(3)  # rows of Workspace.picks
 _COST, _PARENT, _ARM, _ACTION = range(4)  # columns of Workspace.nodes
@@ -55,7 +56,7 @@ def _respond_among(problem: Problem, price: float, picks: np.ndarray, actions: i
             best = max(best, net)
         picks[arm] = pick
         spend += cost
-        value += values[arm, np.uint64(pick)]
+        value += values[arm, uint64(pick)]
     return spend, value
 
 
@@ -64,17 +65,15 @@ def _respond(problem: Problem, price: float, picks: np.ndarray) -> tuple[int, fl
     """Give each arm its best action at this price, the cheaper on a tie. Return the spend and the value."""
     actions = problem.values.shape[1]
     if actions == 2:  # the usual counts get their own copies, unrolled
-        return _respond_among(problem, price, picks, np.int64(2))
+        return _respond_among(problem, price, picks, int64(2))
     if actions == 3:
-        return _respond_among(problem, price, picks, np.int64(3))
+        return _respond_among(problem, price, picks, int64(3))
     return _respond_among(problem, price, picks, actions)
 
 
 @inline
 def _upgrade(problem: Problem, picks: np.ndarray, arm: int) -> float:
-    return (
-        problem.values[arm, np.uint64(picks[_DEAR, arm])] - problem.values[arm, np.uint64(picks[_CHEAP, arm])]
-    )
+    return problem.values[arm, uint64(picks[_DEAR, arm])] - problem.values[arm, uint64(picks[_CHEAP, arm])]
 
 
 @inline
@@ -84,8 +83,8 @@ def _cutoff(gains: np.ndarray, count: int, wanted: int) -> tuple[float, int]:
     while True:
         pivot, above, below = gains[start + count // 2], 0, 0
         for k in range(count):
-            gain = gains[np.uint64(start + k)]
-            gains[np.uint64(start + above)] = gains[np.uint64(spare + below)] = gain
+            gain = gains[uint64(start + k)]
+            gains[uint64(start + above)] = gains[uint64(spare + below)] = gain
             above += gain > pivot
             below += gain < pivot
         if wanted <= above:
@@ -104,7 +103,7 @@ def _select(problem: Problem, work: Workspace, actions: np.ndarray) -> None:
     cutoff, ties = _cutoff(work.gains, len(actions), problem.budget) if problem.budget else (math.inf, 0)
     for arm in range(len(actions)):
         gain = _upgrade(problem, work.picks, arm)
-        actions[arm] = work.picks[np.uint64((gain > cutoff) | ((gain == cutoff) & (ties > 0))), arm]
+        actions[arm] = work.picks[uint64((gain > cutoff) | ((gain == cutoff) & (ties > 0))), arm]
         ties -= gain == cutoff
 
 
@@ -122,10 +121,7 @@ def _relax(problem: Problem, picks: np.ndarray, dear: Any, cheap: Any, actions: 
             picks[side, arm] = picks[_TRIAL, arm]
     slack = problem.budget - cheap[0]
     for arm in range(len(actions)):
-        extra = (
-            problem.costs[arm, np.uint64(picks[_DEAR, arm])]
-            - problem.costs[arm, np.uint64(picks[_CHEAP, arm])]
-        )
+        extra = problem.costs[arm, uint64(picks[_DEAR, arm])] - problem.costs[arm, uint64(picks[_CHEAP, arm])]
         actions[arm] = picks[_DEAR if extra <= slack else _CHEAP, arm]
         slack -= extra if extra <= slack else 0
     return price, slack
@@ -174,7 +170,7 @@ def _search(problem: Problem, work: Workspace, actions: np.ndarray, bounds: _Bou
     work.nodes[0, _COST], work.gains[0], work.fronts[0, 0] = 0, 0.0, 0
     base, size, used = 0, 1, 1
     for arm in range(len(actions)):
-        kept, count, held = base, size, np.uint64(actions[arm])
+        kept, count, held = base, size, uint64(actions[arm])
         for action in range(problem.values.shape[1]):
             cost = problem.costs[arm, action] - problem.costs[arm, held]
             gain = np.float64(problem.values[arm, action]) - problem.values[arm, held]

@@ -104,7 +104,7 @@ class Sis(Model):
 
     def draw(self, seed: int, arms: int) -> Arms:
         generator, size = rng.generator(seed, DYNAMICS), self.population
-        one, other = generator.uniform(*self._RANGES.T, (2, arms, 4))
+        one, other = generator.uniform(self._RANGES[:, 0], self._RANGES[:, 1], (2, arms, 4))
         parameters = one + generator.random((arms, 4)) * (other - one)
         force, effects = parameters[:, 0] * parameters[:, 1], np.c_[np.ones(arms), parameters[:, 2:]]
         healthy, infected = self.grid.centres[:, None, None], size - self.grid.centres

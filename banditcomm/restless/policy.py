@@ -59,7 +59,7 @@ class Policy:
 
     def values(self, states: Any) -> np.ndarray:
         """What the planner maximises at `states` (arms,) or (cases, arms): Q plus this step's price."""
-        grid = Grid(*(self.shared[f"grid.{name}"] for name in Grid._fields))
+        grid = Grid._make(self.shared[f"grid.{name}"] for name in Grid._fields)
         states, costs = self._states(states, grid), self.shared["costs"]
         by_arm = np.atleast_2d(states).T
         if self.is_network:

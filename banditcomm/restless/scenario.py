@@ -1,7 +1,7 @@
 """A model and its settings, resolved; and what a block of seeds draws from them."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def resolve(model: Model, given: Settings) -> Settings:
         if model.has_own_noise and getattr(given, name):
             raise InputError(name, "cannot be combined with a model's own observed rewards")
     low, high = model.reward_range
-    defaults = model.learning | {
+    defaults: dict[str, Any] = model.learning | {
         "arms": arms,
         "budget": model.budget
         if arms == model.arms

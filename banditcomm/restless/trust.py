@@ -33,7 +33,7 @@ def _between_neighbours(tables: Tables, x: np.ndarray) -> tuple[np.ndarray, np.n
     right = np.minimum.accumulate(np.where(tables.seen, cells, len(x))[:, ::-1], axis=1)[:, -2::-1]
     left, right = np.c_[np.full(len(left), -1), left], np.c_[right, np.full(len(left), len(x))]
     inner = (left >= 0) & (right < len(x))
-    left, right = np.where(left < 0, right, left) % len(x), np.where(right == len(x), left, right) % len(x)
+    left, right = np.mod([np.where(left < 0, right, left), np.where(right == len(x), left, right)], len(x))
     share = inner * (x - x[left]) / np.where(inner, x[right] - x[left], 1)
     low, high = (np.take_along_axis(tables.rewards, side, axis=1) for side in (left, right))
     return low + share * (high - low), inner

@@ -3,6 +3,7 @@
 import numpy as np
 
 from banditcomm.core.jit import body, inline
+from banditcomm.core.scalars import boolean
 from banditcomm.core.simd import LANES, load, splat, store, total
 from banditcomm.restless.kernels import nodes
 from banditcomm.restless.kernels.blocks import assign, clear
@@ -26,6 +27,7 @@ from banditcomm.restless.kernels.state import Knowledge, Lesson, Networks, Rules
 GRADIENT_TOLERANCE = 0.005  # of the running gradient norm
 VALUE_TOLERANCE = 0.001  # of the atoms' span
 AUDIT_TOLERANCE, AUDIT_PERIOD = 0.01, 10  # of that norm; and in checks
+SMALL_BUFFER = 4000  # below this capacity, every check of a refined network is an audit
 FEW_SAMPLES = 64  # among so few, one that its cell misjudges would matter, and exactness is cheap
 
 
@@ -95,22 +97,23 @@ def _refine(nets: Networks, sums: Sums, lesson: Lesson, level: int) -> int:
     if 2 * level == nodes.FINEST:
         return nodes.DIRECT
     _forget(nets, sums, lesson.unit, 4 * level)
-    tally(nets, sums, lesson, 4 * level, Batch(lesson.first, lesson.stop, 1.0), np.bool_(False))
+    tally(nets, sums, lesson, 4 * level, Batch(lesson.first, lesson.stop, 1.0), boolean(False))
     return 2 * level
 
 
 @body
-def _guard(nets: Networks, sums: Sums, lesson: Lesson, level: int, q: np.ndarray, audit: bool) -> int:
+def _guard(nets: Networks, sums: Sums, lesson: Lesson, level: int, q: np.ndarray, audited: int) -> int:
     """Add nodes until the gradient is accurate, leave the best one in its slot, and return the level.
 
     More nodes cannot show the error of putting next states in cells. That grows with the networks'
-    sharpness, so an audit compares the sharpest, at the last level, with the per-sample gradient itself.
+    sharpness and falls with the buffer's size, so from the level `audited` up, the gradient is also compared
+    with the per-sample one.
     """
     scratch = nets.scratch[worker(nets, lesson.unit)]
     while level != nodes.DIRECT and not _is_accurate(nets, sums, lesson, level, q):
         assign(scratch[GRADIENT], scratch[FINER])
         level = _refine(nets, sums, lesson, level)
-    if level == nodes.DIRECT or (audit and 2 * level == nodes.FINEST):
+    if level == nodes.DIRECT or level >= audited:
         sample_gradient(nets, lesson, scratch[FINER])
         level = level if _gradients_agree(nets, lesson, AUDIT_TOLERANCE) else nodes.DIRECT
         assign(scratch[GRADIENT], scratch[FINER])
@@ -153,8 +156,9 @@ def learn(nets: Networks, sums: Sums, knowledge: Knowledge, rules: Rules, lesson
     else:
         summed_gradient(nets, sums, lesson, level, gradient)
     if level > nodes.CELLS and lesson.epoch and lesson.epoch % rules.guard_period == 0:
-        audit = lesson.epoch % (AUDIT_PERIOD * rules.guard_period) == 0
-        knowledge.levels[unit] = level = _guard(nets, sums, lesson, level, q, audit)
+        due = lesson.epoch % (AUDIT_PERIOD * rules.guard_period) == 0
+        audited = 2 if rules.capacity < SMALL_BUFFER else nodes.FINEST // 2 if due else nodes.FINEST
+        knowledge.levels[unit] = level = _guard(nets, sums, lesson, level, q, audited)
     adam(nets.state[unit], gradient, rules.rate, lesson.epoch + 1)
     if level != nodes.DIRECT:
         refresh(nets, sums, unit, level, q)

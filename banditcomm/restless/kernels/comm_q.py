@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from banditcomm.core.jit import body, inline, kernel
+from banditcomm.core.scalars import int64
 from banditcomm.core.simd import LANES, Pack, larger, load, splat, store, where_greater
 from banditcomm.restless.kernels.blocks import assign, clear
 from banditcomm.restless.kernels.network import TARGET, UNITS, WEIGHTS, adam, backward, forward
@@ -55,7 +56,7 @@ def _td_targets(critic: Critic, seed: int, update: Update, targets: np.ndarray) 
     for first in range(0, update.rounds, LANES):
         future = splat(0.0)
         for arm in range(critic.state.shape[1]):
-            value, advantage = _heads(critic, seed, arm, np.int64(TARGET), first + 1)
+            value, advantage = _heads(critic, seed, arm, int64(TARGET), first + 1)
             future += value + larger(0.5 * advantage, -0.5 * advantage)
         store(targets, first, load(critic.rewards[seed], first) + update.discount * future)
 
@@ -66,7 +67,7 @@ def _td_errors(critic: Critic, seed: int, rounds: int, targets: np.ndarray, erro
     for first in range(0, rounds, LANES):
         joint = splat(0.0)
         for arm in range(critic.state.shape[1]):
-            value, advantage = _heads(critic, seed, arm, np.int64(WEIGHTS), first)
+            value, advantage = _heads(critic, seed, arm, int64(WEIGHTS), first)
             joint += value + load(critic.patterns[seed, arm], first) * advantage
         error = (joint - load(targets, first)) * (2.0 / rounds)
         store(errors, first, where_greater(splat(rounds - first), load(_LANE, 0), error, 0.0))
@@ -93,7 +94,7 @@ def improve(seed: int, critic: Critic, update: Update) -> None:
                 )
             adam(state, gradient, update.rate, update.steps_taken + step + 1)
     for arm in range(critic.state.shape[1]):
-        store(errors, 0, _heads(critic, seed, arm, np.int64(WEIGHTS), update.rounds)[1])
+        store(errors, 0, _heads(critic, seed, arm, int64(WEIGHTS), update.rounds)[1])
         critic.advantages[seed, arm] = errors[0]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from banditcomm.core import rng
 from banditcomm.core.jit import body, inline
 from banditcomm.core.qlearning import softmax_action
+from banditcomm.core.scalars import float32, int64, uint64
 from banditcomm.core.simd import LANES, splat, store
 from banditcomm.planning.allocation import Problem, Workspace, allocate
 from banditcomm.restless.kernels import nodes
@@ -75,18 +76,18 @@ def _network_q(nets: Networks, unit: int, state: float, out: np.ndarray) -> None
 
 @inline
 def _read_q(stage: Stage, nets: Networks | None, unit: int, state: float, out: np.ndarray) -> None:
-    q = stage.knowledge.q[np.uint64(unit)]
+    q = stage.knowledge.q[uint64(unit)]
     if nets is not None:
-        level = stage.knowledge.levels[np.uint64(unit)]
+        level = stage.knowledge.levels[uint64(unit)]
         if level == 1:  # the usual level gets its own copy, without the loops over tiles
-            return nodes.interpolate(q, np.int64(1), state, out)
+            return nodes.interpolate(q, int64(1), state, out)
         if level == nodes.DIRECT:
             return _network_q(nets, unit, state, out)
         if level != nodes.CELLS:
             return nodes.interpolate(q, level, state, out)
     cell = cell_of(stage.cells, state)
     for action in range(len(out)):
-        out[action] = q[np.uint64(q_index(cell, action, len(out)))]
+        out[action] = q[uint64(q_index(cell, action, len(out)))]
 
 
 @inline
@@ -94,12 +95,12 @@ def _plan(stage: Stage, nets: Networks | None, seed: int) -> None:
     """The knapsack on Q. It enforces this step's budget itself, so this step's price is added back."""
     budget, desk, work = stage.budget, stage.desk, stage.desk.knapsack
     values, states, sources = desk.values[seed], desk.states[seed], desk.sources[seed]
-    price = np.float32(stage.knowledge.prices[seed] * budget.unit)
+    price = float32(stage.knowledge.prices[seed] * budget.unit)
     for arm in range(len(states)):
         _read_q(stage, nets, sources[arm], states[arm], values[arm])
     if price > 0:
         for action in range(values.shape[1]):
-            charge = price * np.float32(budget.units[0, action])
+            charge = price * float32(budget.units[0, action])
             for arm in range(len(states)):
                 values[arm, action] += charge
     mine = Workspace(work.picks[seed], work.nodes[seed], work.gains[seed], work.fronts[seed])
@@ -110,20 +111,20 @@ def _plan(stage: Stage, nets: Networks | None, seed: int) -> None:
 def explore(budget: Budget, key: rng.Key, order: np.ndarray, actions: np.ndarray) -> None:
     """Visit the arms in random order, and give each a uniform choice of the actions still affordable."""
     for arm in range(len(actions)):
-        other = np.uint64(rng.below(key, 2 * arm, arm + 1))
+        other = uint64(rng.below(key, 2 * arm, arm + 1))
         order[arm] = order[other]
         order[other] = arm
     left = budget.allowance
     for arm in order:
-        costs, affordable = budget.units[np.uint64(arm)], 0
+        costs, affordable = budget.units[uint64(arm)], 0
         for cost in costs:
             affordable += cost <= left
         skip, chosen = rng.below(key, 2 * arm + 1, affordable), 0
         for cost in costs:
             skip -= cost <= left
             chosen += skip >= 0
-        actions[np.uint64(arm)] = chosen
-        left -= costs[np.uint64(chosen)]
+        actions[uint64(arm)] = chosen
+        left -= costs[uint64(chosen)]
 
 
 @inline
@@ -131,7 +132,7 @@ def _borrow(stage: Stage, nets: Networks | None, seed: int, turn: int, key: rng.
     """Eq. 4: each receiver samples from the softmax of its sender's Q, outside the budget."""
     states, channels = stage.desk.states[seed], stage.channels
     for arm in range(len(states)):
-        unit, row = np.uint64(seed * len(states) + arm), stage.desk.values[seed, arm]
+        unit, row = uint64(seed * len(states) + arm), stage.desk.values[seed, arm]
         if channels.modes[unit] == SAMPLES:
             _read_q(stage, nets, channels.senders[unit, turn], states[arm], row)
             stage.desk.actions[seed, arm] = softmax_action(row, rng.uniform(key, arm))
@@ -172,9 +173,9 @@ def play(
             paying = moved if episode.on_arrival else state
             paid = reward(lines, unit, cell_of(stage.cells, paying), paying)
             earned += weight * paid
-            spent += stage.budget.units[arm, np.uint64(action)]
+            spent += stage.budget.units[arm, uint64(action)]
             if slot >= 0:
-                sample = replay[np.uint64(slot), np.uint64(unit)]
+                sample = replay[uint64(slot), uint64(unit)]
                 sample[STATE], sample[ACTION], sample[REWARD], sample[NEXT] = state, action, paid, moved
         weight, most = weight * episode.discount, max(most, spent)
         slot = after(replay, slot) if slot >= 0 else slot

@@ -6,6 +6,7 @@ import numpy as np
 
 from banditcomm.core import rng
 from banditcomm.core.jit import body, inline, kernel
+from banditcomm.core.scalars import boolean, int64
 from banditcomm.restless.kernels import c51, tabular
 from banditcomm.restless.kernels.episodes import Episode, Stage, demand, play
 from banditcomm.restless.kernels.state import OVERWRITTEN, Lesson, Networks, Rules, Sums
@@ -34,7 +35,7 @@ def act(seed: int, seeds: np.ndarray, stage: Stage, nets: Networks | None, rules
         epoch * rules.steps % len(stage.knowledge.replay),
     )
     epsilon = rules.epsilon * rules.epsilon_decay ** float(epoch)
-    episode = Episode(key, rules.steps, epsilon, epoch, slot, 1.0, np.bool_(True))
+    episode = Episode(key, rules.steps, epsilon, epoch, slot, 1.0, boolean(True))
     play(stage, nets, seed, episode, stage.cells.observed)
     if rules.price_step > 0 and epoch % rules.target_period == 0:
         prices, allowance = stage.knowledge.prices, stage.budget.allowance
@@ -46,7 +47,7 @@ def act(seed: int, seeds: np.ndarray, stage: Stage, nets: Networks | None, rules
 def _lesson(unit: int, stage: Stage, rules: Rules, epoch: int) -> Lesson:
     stop, price = (epoch + 1) * rules.steps, stage.knowledge.prices[unit // rules.arms] * stage.budget.unit
     first, replay, costs = max(0, stop - rules.capacity), stage.knowledge.replay, stage.budget.units[0]
-    return Lesson(np.int64(unit), epoch, first, stop, replay, stage.cells, costs, price, rules.discount)
+    return Lesson(int64(unit), epoch, first, stop, replay, stage.cells, costs, price, rules.discount)
 
 
 @inline
@@ -86,7 +87,7 @@ def score(
             trial.steps,
             0.0,
             trial.epoch + k,
-            np.int64(-1),
+            int64(-1),
             trial.discount,
             trial.on_arrival,
         )

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from banditcomm.core.jit import body, inline
+from banditcomm.core.scalars import float32, int64, uint64
 from banditcomm.core.simd import LANES, larger, load, prefetch, splat, store, total, transpose
 from banditcomm.restless.kernels import nodes
 from banditcomm.restless.kernels.blocks import add, add_outer, assign, clear, load_block, store_block
@@ -62,22 +63,20 @@ def _target_at(nets: Networks, lesson: Lesson, action: int, cell: int) -> int:
 
 @inline
 def _tally(nets: Networks, sums: Sums, lesson: Lesson, level: int, batch: Batch, aiming: bool) -> None:
-    unit, atoms, cells = np.uint64(lesson.unit), nets.head.atoms, len(nets.centres)
+    unit, atoms, cells = uint64(lesson.unit), nets.head.atoms, len(nets.centres)
     targets, at = nets.targets[unit], batch.first % len(lesson.replay)
     for _ in range(batch.first, batch.stop):
-        sample, at = lesson.replay[np.uint64(at), unit], after(lesson.replay, at)
+        sample, at = lesson.replay[uint64(at), unit], after(lesson.replay, at)
         state, action, cell = sample[STATE], int(sample[ACTION]), cell_of(lesson.cells, sample[NEXT])
         low, high = (
             (int(state) >> 3, (int(state) >> 3) + 1) if level == nodes.CELLS else tiles_of(nets, level)
         )
-        scale = np.float32(batch.sign) * (
-            np.float32(1) if level == nodes.CELLS else nodes.normaliser(state, level)
-        )
+        scale = float32(batch.sign) * (float32(1) if level == nodes.CELLS else nodes.normaliser(state, level))
         for tile in range(low, high):
             share = (
                 load(_ONE_HOT, (int(state) & 7) * LANES) if level == nodes.CELLS else nodes.terms(state, tile)
             )
-            share, where = share * scale, (np.uint64(tile), unit)
+            share, where = share * scale, (uint64(tile), unit)
             add(sums.visits[where], (action * cells + cell) * LANES, share)
             add(sums.mass[where], action * LANES, share)
             row, aims = _target_at(nets, lesson, action, cell), sums.aims[where]
@@ -89,15 +88,15 @@ def _tally(nets: Networks, sums: Sums, lesson: Lesson, level: int, batch: Batch,
 @inline
 def _fetch_ahead(nets: Networks, sums: Sums, lesson: Lesson, level: int, batch: Batch) -> None:
     """Samples touch scattered rows of W and M. Asking for them all first lets the cache misses overlap."""
-    unit, at = np.uint64(lesson.unit), batch.first % len(lesson.replay)
+    unit, at = uint64(lesson.unit), batch.first % len(lesson.replay)
     for _ in range(batch.first, batch.stop):
-        sample, at = lesson.replay[np.uint64(at), unit], after(lesson.replay, at)
+        sample, at = lesson.replay[uint64(at), unit], after(lesson.replay, at)
         action, cell = int(sample[ACTION]), cell_of(lesson.cells, sample[NEXT])
         row, tile = _target_at(nets, lesson, action, cell), int(sample[STATE]) >> 3
         for quarter in range(4):
             prefetch(nets.targets[unit], row + quarter * (nets.head.atoms - 1) // 3)
         for k in range(1 if level == nodes.CELLS else 3):
-            visits = sums.visits[np.uint64(tile if level == nodes.CELLS else level - 1 + k), unit]
+            visits = sums.visits[uint64(tile if level == nodes.CELLS else level - 1 + k), unit]
             prefetch(visits, (action * len(nets.centres) + cell) * LANES)
 
 
@@ -107,9 +106,9 @@ def tally(nets: Networks, sums: Sums, lesson: Lesson, level: int, batch: Batch, 
     if aiming:
         _fetch_ahead(nets, sums, lesson, level, batch)
     if level == 1:  # the usual levels get their own copies, with the loops over tiles unrolled
-        _tally(nets, sums, lesson, np.int64(1), batch, aiming)
+        _tally(nets, sums, lesson, int64(1), batch, aiming)
     elif level == 2 and not aiming:
-        _tally(nets, sums, lesson, np.int64(2), batch, aiming)
+        _tally(nets, sums, lesson, int64(2), batch, aiming)
     else:
         _tally(nets, sums, lesson, level, batch, aiming)
 
@@ -224,10 +223,10 @@ def sample_gradient(nets: Networks, lesson: Lesson, out: np.ndarray) -> None:
             units[lane] = replay[(first + lane) % len(replay), unit, STATE] * nets.input_scale
         predict(nets.layers, head, nets.state[unit, WEIGHTS], units, scratch[VALUES])
         clear(deltas, outputs, outputs + head.actions * head.atoms * LANES)
-        mean = np.float32(1.0 / (lesson.stop - lesson.first))
+        mean = float32(1.0 / (lesson.stop - lesson.first))
         for lane in range(count):
             start = outputs + int(replay[(first + lane) % len(replay), unit, ACTION]) * head.atoms * LANES
             for j in range(head.atoms):
-                i = np.uint64(start + j * LANES + lane)
-                deltas[i] = (units[i] - scratch[_PROJECTED, np.uint64(j * LANES + lane)]) * mean
+                i = uint64(start + j * LANES + lane)
+                deltas[i] = (units[i] - scratch[_PROJECTED, uint64(j * LANES + lane)]) * mean
         backward(nets.layers, nets.state[unit, WEIGHTS], units, deltas, out)

@@ -6,6 +6,7 @@ A *level* of 1, 2, 4 or 8 is a set of that many tiles of nodes. It occupies tile
 import numpy as np
 
 from banditcomm.core.jit import inline
+from banditcomm.core.scalars import float32
 from banditcomm.core.simd import LANES, Pack, load, splat, total
 
 CELLS = 0  # not a level: Q is a table over cells
@@ -29,7 +30,7 @@ def normaliser(state: float, level: int) -> float:
     summed = splat(0.0)
     for tile in range(level - 1, 2 * level - 1):
         summed += terms(state, tile)
-    return np.float32(1.0) / total(summed)
+    return float32(1.0) / total(summed)
 
 
 @inline

@@ -9,6 +9,7 @@ from numba.extending import lower_builtin, type_callable
 
 from banditcomm.core import rng
 from banditcomm.core.jit import inline, kernel
+from banditcomm.core.scalars import float32, int64, uint64
 from banditcomm.core.simd import prefetch
 
 WALK, FINITE, CUSTOM = range(3)
@@ -34,12 +35,12 @@ class Cells(NamedTuple):
 
 @inline
 def cell_of(cells: Cells, state: float) -> Any:
-    return np.int64(cells.of_slice[np.uint64(np.int64(state * cells.slices))])
+    return int64(cells.of_slice[uint64(int64(state * cells.slices))])
 
 
 @inline
 def reward(lines: np.ndarray, unit: int, cell: int, state: float) -> float:
-    return lines[np.uint64(unit), np.uint64(cell), 0] + lines[np.uint64(unit), np.uint64(cell), 1] * state
+    return lines[uint64(unit), uint64(cell), 0] + lines[uint64(unit), uint64(cell), 1] * state
 
 
 @inline
@@ -48,9 +49,9 @@ def _sample(cumulative: np.ndarray, uniform: float) -> float:
     state, size = 0, len(cumulative)
     while size > 1:
         half = size >> 1
-        state += half * (cumulative[np.uint64(state + half - 1)] <= uniform)
+        state += half * (cumulative[uint64(state + half - 1)] <= uniform)
         size -= half
-    return np.float32(state)
+    return float32(state)
 
 
 def _call_step(address: int, packed: Any, parameters: np.ndarray) -> float:
@@ -76,13 +77,13 @@ def _lower_call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def start(world: World, unit: int, key: rng.Key, draw: int) -> float:
     if world.kind == FINITE:
         return _sample(world.cumulative[unit, 0, world.cumulative.shape[2] - 1], rng.uniform(key, draw))
-    return np.float32(rng.uniform(key, draw))
+    return float32(rng.uniform(key, draw))
 
 
 @inline
 def anticipate(world: World, unit: int, state: float, action: int) -> None:
     """Start fetching what a finite `step` will read, so that the arms' cache misses overlap."""
-    row = world.cumulative[np.uint64(unit), np.uint64(state), np.uint64(action)]
+    row = world.cumulative[uint64(unit), uint64(state), uint64(action)]
     for quarter in range(4):
         prefetch(row, quarter * (len(row) - 1) // 3)
 
@@ -90,18 +91,18 @@ def anticipate(world: World, unit: int, state: float, action: int) -> None:
 @inline
 def step(world: World, unit: int, state: float, action: int, key: rng.Key, draw: int) -> float:
     """The next state. It uses draws `draw` and `draw + 1`, whatever the action."""
-    row = np.uint64(unit)
+    row = uint64(unit)
     if world.kind == FINITE:
-        return _sample(world.cumulative[row, np.uint64(state), np.uint64(action)], rng.uniform(key, draw))
+        return _sample(world.cumulative[row, uint64(state), uint64(action)], rng.uniform(key, draw))
     normal = rng.normal(key, draw)
     if world.kind == WALK:
         moved = state + (2 * action - 1) * world.parameters[row, 0] + world.parameters[row, 1] * normal
-        return np.float32(min(max(moved, 0.0), 1.0))
-    packed = np.float64(state), np.int64(action), rng.uniform(key, draw + 1), normal
+        return float32(min(max(moved, 0.0), 1.0))
+    packed = np.float64(state), int64(action), rng.uniform(key, draw + 1), normal
     moved = _call_step(world.step_address, packed, world.parameters[row])
     if not 0.0 <= moved <= 1.0:
         world.faults[0], moved = 1, 0.0
-    return np.float32(moved)
+    return float32(moved)
 
 
 @kernel
