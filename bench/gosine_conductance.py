@@ -111,10 +111,10 @@ def draw(points: list[Point]) -> Any:
             ring = [p for p in points if (p.budget, p.family) == (budget, "ring")]
             ends = np.array([ring[0].bottleneck, ring[-1].bottleneck])
             y = np.median(ring[0].spread) * (ends / ends[0]) ** beta
-            above.plot(ends, y, color="0.5", linewidth=3, alpha=0.4, label=f"slope {beta}")
-        legend = "Bars: 95% intervals"
-        style.finish(above, f"Budget {budget}", "ln N / conductance", "Median steps to spread", legend)
-        style.finish(below, "", "Conductance", "Regret per agent")
+            above.plot(ends, y, color="0.5", linewidth=3, alpha=0.4)
+            above.annotate(f" the theorem's slope, {beta}", (ends[1], y[1]), va="top", fontsize=8)
+        style.finish(above, f"Budget {budget}", "ln N / conductance", "Median steps to spread")
+        style.finish(below, "", "Conductance", "Regret per agent", None if beta else "Bars: 95% intervals")
     figure.suptitle(
         f"Each line joins N = {', '.join(map(str, sorted({p.agents for p in points})))}", fontsize=10
     )

@@ -104,6 +104,8 @@ class GossipResult(Result):
             rows += [["All kept it from step", _median(self["settle_time"])]]
         rows += [[name, f"{values[-1]:,.1f}"] for name, values in self.bounds().items()]
         note = f"{len(self.seeds):,} seeds in {self.seconds:.3g} s. Regret is a mean with its 95% interval."
+        if len(self.seeds) == 1:
+            note = f"One seed in {self.seconds:.3g} s, so there is no interval."
         return Table(title, ["Quantity", "Value"], rows, note)
 
     def plot(self, ax: Any = None, *, label: str | None = None, bounds: bool = False) -> Any:
