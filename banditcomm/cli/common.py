@@ -76,14 +76,6 @@ def _check_plot(ctx: click.Context, parameter: click.Parameter, value: str | Non
     return str(path)
 
 
-def write_plot(figure: Any, path: str) -> None:
-    """Save the figure that `--plot` asked for. Print the result first, so that a failure loses nothing."""
-    from banditcomm.core import files, style
-
-    with files.blame("plot", f"write {path}"):
-        style.save(figure, path)
-
-
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
 plot_option = click.option(
     "--plot", metavar="FILE", callback=_check_plot, help="Also draw the result to this PNG, PDF or SVG file."
@@ -101,3 +93,22 @@ run_options = options(
 
 def echo_json(content: dict[str, Any]) -> None:
     click.echo(json.dumps(content, allow_nan=False, default=lambda array: array.tolist()))
+
+
+def show(result: Any, as_json: bool) -> None:
+    if as_json:
+        echo_json(result.as_json())
+    else:
+        click.echo(repr(result))
+
+
+def write_plot(path: str | None, *drawers: Callable[[Any], Any]) -> None:
+    """Draw a panel each, if `--plot` asked. Show the result first, so that a failure here loses nothing."""
+    if path:
+        from banditcomm.core import files, style
+
+        figure, axes = style.panels(1, len(drawers))
+        for draw, ax in zip(drawers, axes, strict=True):
+            draw(ax)
+        with files.blame("plot", f"write {path}"):
+            style.save(figure, path)

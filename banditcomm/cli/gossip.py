@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from banditcomm.cli.common import Command, count, echo_json, plot_option, run_options, write_plot
+from banditcomm.cli.common import Command, count, plot_option, run_options, show, write_plot
 
 
 def numbers(text: str) -> list[float]:
@@ -54,19 +54,8 @@ def gossip(as_json: bool, plot: str | None = None, **settings: Any) -> None:
     from banditcomm.gosine import api
 
     result = api.gossip(**settings)
-    if as_json:
-        echo_json(result.as_json())
-    else:
-        click.echo(repr(result))
-    if plot:
-        from banditcomm.core.style import panels
-
-        talks = result.settings["graph"] is not None
-        figure, axes = panels(1, 1 + talks)
-        result.plot(axes[0])
-        if talks:
-            result.plot_spread(axes[1])
-        write_plot(figure, plot)
+    show(result, as_json)
+    write_plot(plot, result.plot, *[result.plot_spread] * (result.settings["graph"] is not None))
 
 
 COMMANDS = [gossip]

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from banditcomm.cli.common import Command, echo_json, run_options
+from banditcomm.cli.common import Command, run_options, show
 
 
 @click.command(cls=Command)
@@ -29,10 +29,7 @@ def reproduce(as_json: bool, targets: tuple[str, ...], **settings: Any) -> None:
     from banditcomm.papers import api
 
     report = api.reproduce(targets or None, **settings)
-    if as_json:
-        echo_json(report.as_json())
-    else:
-        click.echo(repr(report))
+    show(report, as_json)
 
 
 COMMANDS = [reproduce]

@@ -6,7 +6,15 @@ from typing import Any
 
 import click
 
-from banditcomm.cli.common import Command, count, echo_json, options, plot_option, run_options, write_plot
+from banditcomm.cli.common import (
+    Command,
+    count,
+    options,
+    plot_option,
+    run_options,
+    show,
+    write_plot,
+)
 from banditcomm.restless.settings import Settings
 
 
@@ -55,19 +63,8 @@ def rmab(as_json: bool, plot: str | None = None, counts: str | Path | None = Non
             raise InputError("counts", "is only for --env armman")
         settings["env"] = _armman(str(counts))
     result = api.rmab(**settings)
-    if as_json:
-        echo_json(result.as_json())
-    else:
-        click.echo(repr(result))
-    if plot:
-        from banditcomm.core.style import panels
-
-        learned = "comm.channels" in result
-        figure, axes = panels(1, 1 + learned)
-        result.plot(axes[0])
-        if learned:
-            result.plot_channels(axes[1])
-        write_plot(figure, plot)
+    show(result, as_json)
+    write_plot(plot, result.plot, *[result.plot_channels] * ("comm.channels" in result))
 
 
 COMMANDS = [rmab]

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from banditcomm.cli.common import Command, count, echo_json, plot_option, run_options, write_plot
+from banditcomm.cli.common import Command, count, echo_json, plot_option, run_options, show, write_plot
 
 epsilon_option = click.option("--epsilon", type=float, help="The chance of a random action.  [default: 0.3]")
 discount_option = click.option("--discount", type=float, help="The paper's beta.  [default: 0.9]")
@@ -46,18 +46,8 @@ def chain(exact_only: bool, as_json: bool, plot: str | None = None, **settings: 
         _show_exact(settings, as_json)
         return
     result = api.chain(**settings)
-    if as_json:
-        echo_json(result.as_json())
-    else:
-        click.echo(repr(result))
-    if plot:
-        from banditcomm.core.style import panels
-
-        drawers = [result.plot, result.plot_error][: 2 if result.settings["checkpoints"] else 1]
-        figure, axes = panels(1, len(drawers))
-        for draw, ax in zip(drawers, axes, strict=True):
-            draw(ax)
-        write_plot(figure, plot)
+    show(result, as_json)
+    write_plot(plot, result.plot, *[result.plot_error] * bool(result.settings["checkpoints"]))
 
 
 def _show_exact(settings: dict[str, Any], as_json: bool) -> None:

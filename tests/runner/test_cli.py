@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from banditcomm.cli import common
-from banditcomm.core import runner, style
+from banditcomm.core import runner
 from tests.runner.toys import slow
 
 
@@ -16,8 +16,7 @@ from tests.runner.toys import slow
 @common.plot_option
 def toy(as_json, plot=None, **options):
     common.echo_json({"seeds": slow(log="log", **options)["seed"]})
-    if plot:
-        common.write_plot(style.panels()[0], plot)
+    common.write_plot(plot, lambda ax: ax.plot([0, 1]))
 
 
 @pytest.fixture
