@@ -11,7 +11,6 @@ from scipy import optimize, sparse
 
 import banditcomm
 from banditcomm.core import simd
-from banditcomm.restless.kernels import blocks
 from bench.timing import Row, best, python, report
 
 
@@ -29,20 +28,17 @@ def jax(**settings: int) -> float:
 
 @numba.njit(fastmath={"contract"})
 def _spin(numbers: np.ndarray, rounds: int) -> None:
-    block, other, half = blocks.load_block(numbers, 0), simd.load(numbers, 0), simd.load(numbers, 64)
-    another = other + 1.0
+    x = simd.load(numbers, 0)
+    a, b, c, d, e, f, g, h, i, j = x, x + 1, x + 2, x + 3, x + 4, x + 5, x + 6, x + 7, x + 8, x + 9
     for _ in range(rounds):  # ten independent chains keep both multiply-add units busy
-        block, other, another = (
-            blocks.add_outer(block, numbers, 64, half),
-            other * half + half,
-            another * half + half,
-        )
-    simd.store(numbers, 0, blocks.sum_block(block) + other + another)
+        a, b, c, d, e = a * x + x, b * x + x, c * x + x, d * x + x, e * x + x
+        f, g, h, i, j = f * x + x, g * x + x, h * x + x, i * x + x, j * x + x
+    simd.store(numbers, 0, a + b + c + d + e + f + g + h + i + j)
 
 
 def peak() -> float:
     """One core's float32 operations per second, on eight-lane multiply-adds."""
-    return 2 * 10 * 8 * 10**7 / best(lambda: _spin(np.linspace(0.1, 0.5, 72, dtype=np.float32), 10**7))
+    return 2 * 10 * 8 * 10**7 / best(lambda: _spin(np.full(8, 0.5, np.float32), 10**7))
 
 
 def operations(env: str = "synthetic", hidden: int = 16, atoms: int = 51) -> float:

@@ -111,9 +111,7 @@ def test_plots_draw_on_the_given_axes(result):
 
 
 @pytest.mark.parametrize("name", [field.name for field in fields(Settings)] + ["env"])
-@pytest.mark.parametrize(
-    "value", ["", [], -1e7, float("nan"), float("inf"), 10**30, "many", 1j], ids=repr
-)
+@pytest.mark.parametrize("value", ["", [], -1e7, float("nan"), float("inf"), 10**30, "many", 1j], ids=repr)
 def test_every_setting_names_a_bad_value(name, value):
     with pytest.raises(InputError, match=f"^{name}: "):
         banditcomm.rmab(**{name: value})

@@ -3,26 +3,33 @@
 import numpy as np
 
 from banditcomm.core import rng
-from banditcomm.core.jit import body
-from banditcomm.core.qlearning import greedy_value, td_update
+from banditcomm.core.jit import body, inline
+from banditcomm.core.qlearning import td_update
 from banditcomm.core.scalars import uint64
-from banditcomm.core.simd import LANES
+from banditcomm.core.simd import LANES, prefetch
 from banditcomm.restless.kernels.state import ACTION, NEXT, REWARD, STATE, Lesson, Rules, q_index
 from banditcomm.restless.kernels.world import cell_of
 
 
+@inline
+def _slot(lesson: Lesson, oldest: int, steps: int, key: rng.Key, update: int) -> int:
+    """Where an update's sample is: the newest episode from its last step back, then anywhere in the buffer."""
+    size = lesson.stop - lesson.first
+    slot = oldest + (size - 1 - update if update < steps else rng.below(key, update, size))
+    return uint64(slot if slot < len(lesson.replay) else slot - len(lesson.replay))
+
+
 @body
 def learn(q: np.ndarray, rules: Rules, lesson: Lesson, key: rng.Key) -> None:
-    """Update on the newest episode from its last step to its first, then on random samples of the buffer."""
-    actions, oldest, size = len(lesson.costs), lesson.first % len(lesson.replay), lesson.stop - lesson.first
-    for k in range(rules.steps + rules.replays):
-        at = oldest + (size - 1 - k if k < rules.steps else rng.below(key, k, size))
-        sample = lesson.replay[
-            uint64(at if at < len(lesson.replay) else at - len(lesson.replay)), lesson.unit
-        ]
+    unit, actions, oldest = uint64(lesson.unit), len(lesson.costs), lesson.first % len(lesson.replay)
+    for update in range(rules.steps + rules.replays):
+        prefetch(lesson.replay[_slot(lesson, oldest, rules.steps, key, update), unit], 0)
+    for update in range(rules.steps + rules.replays):
+        sample = lesson.replay[_slot(lesson, oldest, rules.steps, key, update), unit]
         here = q_index(cell_of(lesson.cells, sample[STATE]), 0, actions)
         there = q_index(cell_of(lesson.cells, sample[NEXT]), 0, actions)
-        action = uint64(sample[ACTION])
-        earned = sample[REWARD] - lesson.price * lesson.costs[action]
-        target = earned + lesson.discount * greedy_value(q[there : there + actions * LANES : LANES])
-        td_update(q[here : here + actions * LANES : LANES], action, target, rules.rate)
+        action, future = uint64(sample[ACTION]), q[uint64(there)]
+        for other in range(1, actions):
+            future = max(future, q[uint64(there + other * LANES)])
+        target = sample[REWARD] - lesson.price * lesson.costs[action] + lesson.discount * future
+        td_update(q, uint64(here) + action * uint64(LANES), target, rules.rate)
