@@ -143,7 +143,7 @@ class Dask(Threads):
                 yield
             finally:
                 self.stop()
-                with suppress(_distributed().client.ClosedClientError):
+                with suppress(Exception):  # a closed client's error, whose type varies with Dask's version
                     self._pool.shutdown(wait=False)
 
     def width(self) -> int:
