@@ -89,3 +89,16 @@ def gradient_errors(team, epoch):
     exact = [Loss(team, arm).gradient(theta) for arm, theta in enumerate(weights)]
     running = team.learner.nets.state[:, network.MOMENT_2].sum(axis=1) / (1 - 0.999**team.epoch)
     return np.linalg.norm(used - exact, axis=1) / np.sqrt(running)
+
+
+if __name__ == "__main__":  # the errors that docs/restless.md quotes
+    for env, rate in (
+        ("synthetic", 5e-4),
+        ("synthetic", 5e-3),
+        ("armman", 5e-4),
+        ("armman", 5e-3),
+        ("sis", 5e-3),
+    ):
+        arms = team(env, seed=11, learning_rate=rate)
+        errors = 100 * np.array([gradient_errors(arms, epoch) for epoch in (3, 20, 99, 299, 599)])
+        print(f"{env}, rate {rate:g}: median {np.median(errors):.2g}%, worst {errors.max():.2g}%")

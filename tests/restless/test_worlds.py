@@ -1,6 +1,7 @@
 """Domains, noise and acting. Statistical checks state their tolerance in standard errors."""
 
 import itertools
+import pickle
 from collections import Counter
 
 import numpy as np
@@ -18,7 +19,9 @@ from banditcomm.restless.domains import Sis
 from banditcomm.restless.kernels.epochs import DYNAMICS
 from banditcomm.restless.kernels.state import SAMPLES
 from banditcomm.restless.model import at_centres
+from banditcomm.restless.settings import METHODS
 from banditcomm.restless.team import Team
+from tests.cuda_tools import assert_same
 from tests.restless.reference import scenario
 
 
@@ -273,3 +276,18 @@ def test_a_bad_finite_model_is_named(changes, message):
 def test_a_bad_continuous_model_is_named(changes, message):
     with pytest.raises(InputError, match=message):
         ContinuousModel(**{"step": walk, "parameters": [[0.1, 0.1]]} | changes)
+
+
+@pytest.mark.parametrize("learner", ["c51", "tabular"])
+@pytest.mark.parametrize("kind", ["finite", "continuous"])
+def test_own_models_run_under_every_method_and_survive_pickling_for_dask(kind, learner):
+    model = (
+        FiniteModel(RANDOM, [0, 1, 2], [0, 1.5])
+        if kind == "finite"
+        else ContinuousModel(walk, [[0.1, 0.1]] * 4)
+    )
+    settings = {"methods": METHODS, "learner": learner, "budget": 2, "noisy_arms": 2, "seeds": 1}
+    settings |= {"epochs": 8, "comm_start": 4, "comm_period": 2}
+    result = banditcomm.rmab(model, **settings)
+    assert_same(banditcomm.rmab(pickle.loads(pickle.dumps(model)), **settings), result)
+    assert all(result[f"{method}.spent"][0] <= 2 for method in METHODS)

@@ -27,6 +27,7 @@ from banditcomm.restless.kernels.state import Knowledge, Lesson, Networks, Rules
 GRADIENT_TOLERANCE = 0.005  # of the running gradient norm
 VALUE_TOLERANCE = 0.001  # of the atoms' span
 AUDIT_TOLERANCE, AUDIT_PERIOD = 0.01, 10  # of that norm; and in checks
+LONGEST_PERIOD = 50  # epochs between checks
 SMALL_BUFFER = 4000  # below this capacity, every check of a refined network is an audit
 FEW_SAMPLES = 64  # among so few, one that its cell misjudges would matter, and exactness is cheap
 
@@ -135,7 +136,14 @@ def _take_in(nets: Networks, sums: Sums, lesson: Lesson, level: int, steps: int,
 
 def guard_period(rate: float) -> int:
     """Epochs between checks: few enough that no weight moves far in between."""
-    return int(min(max(0.025 / rate, 1), 50))
+    return int(min(max(0.025 / rate, 1), LONGEST_PERIOD))
+
+
+@inline
+def _audited(rules: Rules, epoch: int) -> int:
+    """The lowest level to audit at this check. Every tenth check, and a high rate, each reach a level lower."""
+    due, hasty = epoch % (AUDIT_PERIOD * rules.guard_period) == 0, rules.guard_period < LONGEST_PERIOD
+    return 2 if rules.capacity < SMALL_BUFFER else nodes.FINEST >> (int(due) + int(hasty))
 
 
 @inline
@@ -156,9 +164,7 @@ def learn(nets: Networks, sums: Sums, knowledge: Knowledge, rules: Rules, lesson
     else:
         summed_gradient(nets, sums, lesson, level, gradient)
     if level > nodes.CELLS and lesson.epoch and lesson.epoch % rules.guard_period == 0:
-        due = lesson.epoch % (AUDIT_PERIOD * rules.guard_period) == 0
-        audited = 2 if rules.capacity < SMALL_BUFFER else nodes.FINEST // 2 if due else nodes.FINEST
-        knowledge.levels[unit] = level = _guard(nets, sums, lesson, level, q, audited)
+        knowledge.levels[unit] = level = _guard(nets, sums, lesson, level, q, _audited(rules, lesson.epoch))
     adam(nets.state[unit], gradient, rules.rate, lesson.epoch + 1)
     if level != nodes.DIRECT:
         refresh(nets, sums, unit, level, q)
