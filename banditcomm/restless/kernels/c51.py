@@ -141,7 +141,7 @@ def guard_period(rate: float) -> int:
 
 @inline
 def _audited(rules: Rules, epoch: int) -> int:
-    """The lowest level to audit at this check. Every tenth check, and a high rate, each reach a level lower."""
+    """The lowest level to audit now. Every tenth check, and a high rate, each reach a level lower."""
     due, hasty = epoch % (AUDIT_PERIOD * rules.guard_period) == 0, rules.guard_period < LONGEST_PERIOD
     return 2 if rules.capacity < SMALL_BUFFER else nodes.FINEST >> (int(due) + int(hasty))
 

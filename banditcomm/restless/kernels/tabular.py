@@ -13,7 +13,7 @@ from banditcomm.restless.kernels.world import cell_of
 
 @inline
 def _slot(lesson: Lesson, oldest: int, steps: int, key: rng.Key, update: int) -> int:
-    """Where an update's sample is: the newest episode from its last step back, then anywhere in the buffer."""
+    """Where an update's sample is: the newest episode backwards, then anywhere in the buffer."""
     size = lesson.stop - lesson.first
     slot = oldest + (size - 1 - update if update < steps else rng.below(key, update, size))
     return uint64(slot if slot < len(lesson.replay) else slot - len(lesson.replay))
