@@ -79,10 +79,8 @@ def _methods(scenario: Scenario, machine: Machine) -> Iterator[tuple[str, Arrays
     wanted = scenario.settings.methods
     yield from _branches(scenario, machine)
     if "no_noise" in wanted:
-        yield (
-            "no_noise",
-            _finish(methods.Method(Team(scenario._replace(observed=scenario.true), machine)), []),
-        )
+        noiseless = scenario._replace(observed=scenario.true)
+        yield "no_noise", _finish(methods.Method(Team(noiseless, machine)), [])
     if "consensus" in wanted:
         yield "consensus", _finish(consensus.Consensus(consensus.gatherers(scenario, machine)), [])
     if "oracle" in wanted:
@@ -110,17 +108,11 @@ class RmabJob:
         return len(settings.methods) * each + messaging * patterns + 2 * settings.arms
 
     def working_bytes(self) -> int:
-        settings, model = self.options, self.model
+        settings, model, wanted = self.options, self.model, {*self.options.methods}
         cells, actions = len(model.grid.centres), len(model.costs)
-        teams = (
-            1
-            + (len({*settings.methods} & {*_BRANCHES}) > 1)
-            + bool({"comm", "shuffled"} & {*settings.methods})
-        )
+        teams = 1 + (len(wanted & {*_BRANCHES}) > 1) + bool(wanted & {"comm", "shuffled"})
         team = LEARNERS[settings.learner].bytes_per_arm(model, settings) + 16 * ring_length(settings)
-        modelled = model.grid.finite + 2 * (
-            settings.upper_bound or bool({"consensus", "oracle"} & {*settings.methods})
-        )
+        modelled = model.grid.finite + 2 * (settings.upper_bound or bool(wanted & {"consensus", "oracle"}))
         knapsack = 64 * sufficient_capacity(settings.arms, actions, whole_budget(model, settings).dearest)
         return settings.arms * (teams * team + 24 * modelled * actions * cells**2) + teams * knapsack
 
@@ -128,10 +120,12 @@ class RmabJob:
         if machine.is_gpu and self.model.kind == CUSTOM:
             raise InputError("backend", "cuda cannot call your step function; use threads or dask")
         rounds = min(len(self.options.rounds), 2)
-        short = {"epochs": 1 + rounds, "comm_start": 1, "comm_period": 1, "steps": 1, "eval_steps": 2}
-        few = {"eval_episodes": 1, "final_episodes": 1, "comm_episodes": 1, "noisy_arms": 0, "senders": 1}
+        ones = "comm_start", "comm_period", "comm_episodes", "senders", "eval_episodes", "final_episodes"
+        tiny: dict[str, Any] = dict.fromkeys(ones, 1) | {"steps": 1, "eval_steps": 2, "noisy_arms": 0}
         arms = min(self.options.arms, 2) if self.model.resizable else self.options.arms
-        RmabJob(self.model, replace(self.options, arms=arms, **short, **few)).run(range(1), machine)  # type: ignore[arg-type]
+        RmabJob(self.model, replace(self.options, arms=arms, epochs=1 + rounds, **tiny)).run(
+            range(1), machine
+        )
 
     def run(self, seeds: range, machine: Machine) -> Arrays:
         if len(seeds) > 1 and not machine.is_gpu:  # one seed at a time stays in the processor's cache

@@ -58,6 +58,8 @@ class _Own(Model):
         values = default if features is None else checks.array("features", features, 1, 2)
         if len(values) != self.arms:
             raise InputError("features", f"must have a row for each of {self.arms} arms, got {values.shape}")
+        if np.abs(values).max() > 1e100:
+            raise InputError("features", "are too large to measure distances; rescale them")
         return values.reshape(self.arms, -1).copy()
 
     def draw(self, seed: int, arms: int) -> Arms:

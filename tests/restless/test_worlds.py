@@ -291,3 +291,12 @@ def test_own_models_run_under_every_method_and_survive_pickling_for_dask(kind, l
     result = banditcomm.rmab(model, **settings)
     assert_same(banditcomm.rmab(pickle.loads(pickle.dumps(model)), **settings), result)
     assert all(result[f"{method}.spent"][0] <= 2 for method in METHODS)
+
+
+@pytest.mark.parametrize(("arms", "states"), [(1, 1), (3, 1), (1, 2), (4, 2)])
+@pytest.mark.parametrize("costs", [[0, 1], [0, 0]])
+def test_the_smallest_models_run(arms, states, costs):
+    model = FiniteModel(np.full((arms, states, 2, states), 1 / states), [0.5] * states, costs, budget=1)
+    settings = {"epochs": 8, "comm_start": 4, "comm_period": 2, "noisy_arms": 1, "seeds": 1}
+    result = banditcomm.rmab(model, methods=METHODS, upper_bound=True, **settings)
+    assert np.concatenate(list(result.metrics().values())) == pytest.approx(5 * arms)
