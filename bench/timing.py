@@ -43,7 +43,7 @@ def report(title: str, rows: Iterable[Row]) -> None:
     for row in rows:
         ratio = row.theirs / row.ours
         target = (
-            "" if row.target is None else f"{row.target:g}x " + ("met" if ratio >= row.target else "MISSED")
+            "" if row.target is None else f"{row.target:.3g}x " + ("met" if ratio >= row.target else "MISSED")
         )
         shown = f"{ratio:,.0f}x" if ratio >= 100 else f"{ratio:.3g}x"
         cells.append([row.job, f"{row.ours:.3g}", row.baseline, f"{row.theirs:.3g}", shown, target])

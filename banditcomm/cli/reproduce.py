@@ -24,7 +24,7 @@ def reproduce(as_json: bool, targets: tuple[str, ...], **settings: Any) -> None:
       gossip                       GosInE's experiments
       theory                       the lemmas and propositions
 
-    In full this takes over two CPU-hours. Use --out to be able to stop and resume.
+    In full this takes about two CPU-hours. Use --out to be able to stop and resume.
     """
     from banditcomm.papers import api
 

@@ -67,7 +67,7 @@ def reproduce(
 
     Args:
         targets: Some of figure1, figure2, table1, table2, table3, table5, claims, consensus, gossip and
-            theory. The default is all, which takes over two CPU-hours.
+            theory. The default is all, which takes about two CPU-hours.
         preset: "paper" or "released". The default is both.
         quick: Use few seeds and short runs. The numbers then mean little.
         folder: Where the files go. The default is figures, or figures/quick.

@@ -3,6 +3,8 @@
 from itertools import product
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
 from banditcomm.core import style
 from banditcomm.core.stats import estimate, iqm
 from banditcomm.core.tables import Table
@@ -10,6 +12,13 @@ from banditcomm.papers.lab import ENVS, Lab
 from banditcomm.restless import plots
 
 _DRAWN = ("comm", "no_comm", "no_noise", "fixed", "nearest")
+
+
+def _save(figure: Figure, path: Path) -> None:
+    """The panels share the first one's legend, as the others' would hide curves."""
+    for ax in figure.axes[1:]:
+        ax.legend().remove()
+    style.save(figure, path)
 
 
 def figure1(lab: Lab, folder: Path) -> list[Table]:
@@ -22,7 +31,7 @@ def figure1(lab: Lab, folder: Path) -> list[Table]:
         plots.curves(result, ax, "iqm", _DRAWN)
         finals = [*map(result.returns, _DRAWN), ours.returns("consensus")]
         rows.append([result.title, preset, *(f"{estimate(values, 'iqm'):.1f}" for values in finals)])
-    style.save(figure, folder / "whisperer_figure1.png")
+    _save(figure, folder / "whisperer_figure1.png")
     title = f"Figure 1: IQM of the final return over {lab.base_seeds} seeds, with 95% intervals"
     return [Table(title, ["Domain", "Preset", *_DRAWN, "consensus"], rows)]
 
@@ -35,7 +44,7 @@ def figure2(lab: Lab, folder: Path) -> list[Table]:
         result.plot_channels(ax)
         ends = [f"{shares[k]:.1f}" for shares in result.noise_free_shares() for k in (0, -1)]
         rows.append([result.title, preset, f"{100 * (1 - result['noisy'].mean()):.1f}", *ends])
-    style.save(figure, folder / "whisperer_figure2.png")
+    _save(figure, folder / "whisperer_figure2.png")
     header = [
         "Domain",
         "Preset",
