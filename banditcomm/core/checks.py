@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from numbers import Integral, Real
 from types import ModuleType
@@ -45,6 +45,14 @@ def choice(name: str, value: Any, options: Iterable[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise InputError(name, f"must be one of {', '.join(options)}; got {reprlib.repr(value)}")
     return value
+
+
+def choices(name: str, value: Any, options: Sequence[str]) -> tuple[str, ...]:
+    """One or more of the options, in a list or joined by commas, without repeats."""
+    names = [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+    if not isinstance(names, Sequence) or not names:
+        raise InputError(name, f"must list some of {', '.join(options)}")
+    return tuple(dict.fromkeys(choice(name, one, options) for one in names))
 
 
 def flag(name: str, value: Any) -> bool:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from banditcomm.core import checks, files
-from banditcomm.core.checks import InputError
 from banditcomm.core.cluster import one_cluster
 from banditcomm.core.options import RunOptions, check_options
 from banditcomm.core.tables import Table
@@ -73,10 +72,7 @@ def reproduce(
         folder: Where the files go. The default is figures, or figures/quick.
         **options: How to run. `seeds` replaces every count, and `out` gets a subfolder for each run.
     """
-    names = TARGETS if targets is None else targets.split(",") if isinstance(targets, str) else targets
-    if not isinstance(names, Sequence) or not names:
-        raise InputError("targets", f"must list some of {', '.join(TARGETS)}")
-    names = list(dict.fromkeys(checks.choice("targets", name, TARGETS) for name in names))
+    names = TARGETS if targets is None else checks.choices("targets", targets, TARGETS)
     presets = PRESETS if preset is None else (checks.choice("preset", preset, PRESETS),)
     quick = checks.flag("quick", quick)
     folder = Path("figures", "quick" * quick) if folder is None else files.as_path("folder", folder)

@@ -1,6 +1,6 @@
 """Every setting of a restless run, declared once with its default, its check and its help text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any
@@ -37,11 +37,7 @@ def _switch(default: bool | None, about: str) -> Any:
     return _setting(default, bool, checks.flag, about)
 
 
-def _methods(name: str, value: Any) -> tuple[str, ...]:
-    names = [part.strip() for part in value.split(",")] if isinstance(value, str) else value
-    if not isinstance(names, Sequence) or not names:
-        raise InputError(name, f"must list some of {', '.join(METHODS)}")
-    return tuple(dict.fromkeys(checks.choice(name, method, METHODS) for method in names))
+_methods = partial(checks.choices, options=METHODS)
 
 
 @dataclass(frozen=True)
