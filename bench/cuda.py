@@ -14,7 +14,7 @@ import numpy as np
 from scipy import stats
 
 import banditcomm
-from banditcomm.core.tables import Table
+from banditcomm.results.tables import Table
 from bench.timing import Row, report
 
 TARGET = 5.0

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from banditcomm import gossip
-from banditcomm.core import style
-from banditcomm.core.stats import Estimate, bootstrap, estimate
-from banditcomm.core.tables import Table
 from banditcomm.gosine.conductance import Conductance, conductance
 from banditcomm.gosine.graphs import FAMILIES
+from banditcomm.results import style
+from banditcomm.results.stats import Estimate, bootstrap, estimate
+from banditcomm.results.tables import Table
 
 SIZES, SEEDS, HORIZON = (8, 16, 32, 64), 20, 2 * 10**6
 BUDGETS = {"t^(1/2)": 2, "t^(1/3)": 3, "ln^2 t": None}  # with each one's beta

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 import banditcomm
-from banditcomm.core.tables import Table
 from banditcomm.logs.example import simulate
+from banditcomm.results.tables import Table
 from bench import cohorts
 from bench.timing import Row, best, command, python, report
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import optimize, sparse
 
 import banditcomm
-from banditcomm.core import simd
+from banditcomm.compiled import simd
 from bench.timing import Row, best, python, report
 
 

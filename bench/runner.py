@@ -15,7 +15,7 @@ import numpy as np
 from scipy import stats
 
 import banditcomm
-from banditcomm.core import style
+from banditcomm.results import style
 from bench.timing import Row, best, command, python, report
 
 SAVING, DASK = 0.953, 0.834  # the least ratios: saving adds under 5%, and Dask under 20%

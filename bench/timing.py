@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from banditcomm.core.tables import Table
+from banditcomm.results.tables import Table
 
 
 class Row(NamedTuple):

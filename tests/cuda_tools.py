@@ -23,8 +23,8 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from banditcomm.core.cuda import Gpu, launcher, map_arrays
-from banditcomm.core.result import Result
+from banditcomm.results.result import Result
+from banditcomm.runner.cuda import Gpu, launcher, map_arrays
 
 CAPABILITY = (7, 5)  # the oldest that numba-cuda targets by default
 needs_cuda = pytest.mark.skipif(not find_spec("numba_cuda"), reason="needs the `cuda` extra (numba-cuda)")

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from banditcomm.common.settings import Settings
+
 PLOT_FORMATS = (".png", ".pdf", ".svg")
 INTERRUPTED = 130  # the shell's status for Ctrl-C
 
@@ -25,8 +27,8 @@ class Command(click.Command):
     """Drops unset flags so that the API's defaults apply, and turns an InputError into one message."""
 
     def invoke(self, ctx: click.Context) -> Any:
-        from banditcomm.core.checks import InputError
-        from banditcomm.core.jit import announce_compilation
+        from banditcomm.common.checks import InputError
+        from banditcomm.compiled.jit import announce_compilation
 
         ctx.params = {name: value for name, value in ctx.params.items() if value is not None}
         try:
@@ -60,12 +62,28 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return apply
 
 
+def flags(declared: type[Settings]) -> Callable[[Any], Any]:
+    """A flag for each declared setting that can be written as text."""
+    made = []
+    for name, (default, each) in declared.declarations().items():
+        flag = "--" + name.replace("_", "-")
+        if each.parse is bool:
+            both = flag if default is False else f"{flag}/--no-{flag[2:]}"
+            made.append(click.option(both, is_flag=True, default=None, help=each.help))
+        elif each.parse is not None:
+            shown = ",".join(default) if isinstance(default, tuple) else default
+            about = each.help if default is None else f"{each.help}  [default: {shown}]"
+            kind = count if each.parse is int else each.parse
+            made.append(click.option(flag, type=kind, metavar=each.metavar, help=about))
+    return options(*made)
+
+
 def _check_plot(ctx: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
     """Find a bad path now, and not after the run."""
     if value is None or ctx.resilient_parsing:
         return value
-    from banditcomm.core import files
-    from banditcomm.core.checks import InputError
+    from banditcomm.common import files
+    from banditcomm.common.checks import InputError
 
     try:
         path = files.writable_file(parameter.opts[0], value)
@@ -105,7 +123,8 @@ def show(result: Any, as_json: bool) -> None:
 def write_plot(path: str | None, *drawers: Callable[[Any], Any]) -> None:
     """Draw a panel each, if `--plot` asked. Show the result first, so that a failure here loses nothing."""
     if path:
-        from banditcomm.core import files, style
+        from banditcomm.common import files
+        from banditcomm.results import style
 
         figure, axes = style.panels(1, len(drawers))
         for draw, ax in zip(drawers, axes, strict=True):

@@ -54,7 +54,7 @@ def plan(path: str, as_json: bool, out: str | None = None, **settings: Any) -> N
     LOG is a CSV or Parquet file with one row per id and period. The list goes to standard output as CSV,
     and a summary to standard error.
     """
-    from banditcomm.core.checks import InputError
+    from banditcomm.common.checks import InputError
     from banditcomm.logs import api
     from banditcomm.logs.result import check_target, replace_file
 

@@ -34,8 +34,8 @@ def _flag(setting: Field[Any]) -> Any:
 def _armman(path: str) -> Any:
     import numpy as np
 
-    from banditcomm.core.checks import InputError
-    from banditcomm.restless.domains import Armman
+    from banditcomm.common.checks import InputError
+    from banditcomm.restless.models.domains import Armman
 
     try:
         counts = np.load(path)
@@ -55,7 +55,7 @@ def rmab(as_json: bool, plot: str | None = None, counts: str | Path | None = Non
 
     It runs 20 seeds unless --seeds says otherwise. Without --counts, armman is a stand-in for private data.
     """
-    from banditcomm.core.checks import InputError
+    from banditcomm.common.checks import InputError
     from banditcomm.restless import api
 
     if counts is not None:

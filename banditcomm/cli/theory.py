@@ -37,7 +37,7 @@ def chain(exact_only: bool, as_json: bool, plot: str | None = None, **settings: 
       l6_greedy, l6_softmax  follows the optimal Q of Lemma 6's sender
       l5_story, l6_story     follows a sender that first learns for itself
     """
-    from banditcomm.core.checks import InputError
+    from banditcomm.common.checks import InputError
     from banditcomm.theory import api
 
     if exact_only:
@@ -51,7 +51,7 @@ def chain(exact_only: bool, as_json: bool, plot: str | None = None, **settings: 
 
 
 def _show_exact(settings: dict[str, Any], as_json: bool) -> None:
-    from banditcomm.core.checks import InputError
+    from banditcomm.common.checks import InputError
     from banditcomm.theory.api import exact_chain
     from banditcomm.theory.results import exact_summary, probability_text
 

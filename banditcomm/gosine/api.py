@@ -6,10 +6,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from banditcomm.core import checks, runner
-from banditcomm.core.checks import InputError
-from banditcomm.core.digest import digest
-from banditcomm.core.options import RunOptions
+from banditcomm.common import checks
+from banditcomm.common.checks import InputError
+from banditcomm.common.digest import digest
 from banditcomm.gosine.budgets import Budget, phases
 from banditcomm.gosine.graphs import network
 from banditcomm.gosine.indices import KlUcb, Relay, Thompson, Ucb
@@ -17,6 +16,8 @@ from banditcomm.gosine.job import GossipJob, OwnFunction, strategy
 from banditcomm.gosine.own import Function, check_function
 from banditcomm.gosine.results import GossipResult
 from banditcomm.gosine.state import NEVER, Play, Talk
+from banditcomm.runner import run as runner
+from banditcomm.runner.options import RunOptions
 
 GOSSIPING = ("gosine", "async", "relay")
 POOLED = ("full", "full_batched")

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditcomm.core import checks
-from banditcomm.core.checks import InputError
-from banditcomm.core.digest import digest
+from banditcomm.common import checks
+from banditcomm.common.checks import InputError
+from banditcomm.common.digest import digest
 from banditcomm.gosine.state import NEVER
 
 MOST_PHASES = 10**7

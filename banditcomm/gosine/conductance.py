@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditcomm.core.checks import InputError
+from banditcomm.common.checks import InputError
 from banditcomm.gosine.graphs import network
 
 LARGEST_SEARCH = 20  # agents, for trying every set

@@ -6,8 +6,8 @@ from typing import Any
 
 from numba.extending import overload
 
-from banditcomm.core.jit import OPTIONS
-from banditcomm.core.linking import LinkOnly
+from banditcomm.compiled.jit import OPTIONS
+from banditcomm.compiled.linking import LinkOnly
 
 
 def by_index(default: Callable[..., Any]) -> Any:

@@ -2,8 +2,8 @@
 
 import math
 
-from banditcomm.core.jit import body, inline
-from banditcomm.core.rng import Key, child, normal, uniform
+from banditcomm.compiled.jit import body, inline
+from banditcomm.compiled.rng import Key, child, normal, uniform
 
 
 @inline

@@ -6,7 +6,7 @@ in scores computed, which keeps every kernel call short and Ctrl-C prompt withou
 
 from typing import Any
 
-from banditcomm.core.jit import body, inline, kernel
+from banditcomm.compiled.jit import body, inline, kernel
 from banditcomm.gosine.dispatch import by_index
 from banditcomm.gosine.exchange import deal, exchange
 from banditcomm.gosine.indices import Thompson, summarise

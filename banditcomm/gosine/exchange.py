@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from banditcomm.core.jit import body, inline
-from banditcomm.core.rng import below, child, stream, uniform
+from banditcomm.compiled.jit import body, inline
+from banditcomm.compiled.rng import below, child, stream, uniform
 from banditcomm.gosine.indices import kl_upper
 from banditcomm.gosine.pulls import phase_regret
 from banditcomm.gosine.state import CERTAIN, NEVER, Play, Record, State, Talk

@@ -5,13 +5,14 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from banditcomm.core import files, style
-from banditcomm.core.options import RunOptions, check_options
-from banditcomm.core.rng import generator
-from banditcomm.core.stats import estimate, ratio
-from banditcomm.core.tables import Table
+from banditcomm.common import files
+from banditcomm.compiled.rng import generator
 from banditcomm.gosine.api import gossip
 from banditcomm.gosine.results import GossipResult
+from banditcomm.results import style
+from banditcomm.results.stats import estimate, ratio
+from banditcomm.results.tables import Table
+from banditcomm.runner.options import RunOptions, check_options
 
 Methods = dict[str, dict[str, Any]]
 

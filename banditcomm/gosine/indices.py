@@ -9,7 +9,7 @@ must not fall as the mean or the step rises, nor rise with the pulls.
 import math
 from typing import Any, NamedTuple
 
-from banditcomm.core.jit import body, inline
+from banditcomm.compiled.jit import body, inline
 from banditcomm.gosine.dispatch import by_index
 from banditcomm.gosine.state import Record
 

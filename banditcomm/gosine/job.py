@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from banditcomm.core.checks import InputError
-from banditcomm.core.job import Arrays, Machine
+from banditcomm.common.checks import InputError
 from banditcomm.gosine import engine
 from banditcomm.gosine.exchange import deal, exchange
 from banditcomm.gosine.indices import Ucb
 from banditcomm.gosine.own import own_index, uncached_rounds
 from banditcomm.gosine.state import AGENT, ENTRY, EVIDENCE, NEVER, SLOT, Play, State, Talk
 from banditcomm.gosine.stepping import TILE_LANES, new_tile
+from banditcomm.runner.job import Arrays, Machine
 
 CALL_FUEL = 2**22  # scores in one kernel call, a fraction of a second with the dearest index
 GPU_FUEL = 2**33

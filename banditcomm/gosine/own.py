@@ -12,8 +12,8 @@ import numba
 import numpy as np
 from numba.core.errors import NumbaError
 
-from banditcomm.core.checks import InputError
-from banditcomm.core.jit import OPTIONS
+from banditcomm.common.checks import InputError
+from banditcomm.compiled.jit import OPTIONS
 from banditcomm.gosine.engine import play_on, run_rounds
 from banditcomm.gosine.indices import UNTRIED, score
 from banditcomm.gosine.stepping import step_alone

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from banditcomm.core.jit import body, inline
-from banditcomm.core.rng import Key, bits, child
+from banditcomm.compiled.jit import body, inline
+from banditcomm.compiled.rng import Key, bits, child
 from banditcomm.gosine.draws import beta, binomial, exponential
 from banditcomm.gosine.state import CERTAIN, Play, Record
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from banditcomm.core import checks
-from banditcomm.core.result import Result
-from banditcomm.core.stats import estimate
-from banditcomm.core.tables import Table
+from banditcomm.common import checks
 from banditcomm.gosine.bounds import bounds
+from banditcomm.results.result import Result
+from banditcomm.results.stats import estimate
+from banditcomm.results.tables import Table
 
 _ALGORITHMS = {
     "gosine": "GosInE",
@@ -116,7 +116,7 @@ class GossipResult(Result):
             label: The legend's entry. The default names the algorithm and the index.
             bounds: Whether to add the bounds that apply.
         """
-        from banditcomm.core import style
+        from banditcomm.results import style
 
         shown = self.bounds() if checks.flag("bounds", bounds) else {}
         ax = self._band(ax, "regret", label)
@@ -131,7 +131,7 @@ class GossipResult(Result):
             ax: Matplotlib axes; new ones by default.
             label: The legend's entry. The default names the algorithm and the index.
         """
-        from banditcomm.core import style
+        from banditcomm.results import style
 
         ax = self._band(ax, "holders", label)
         ax.set(xscale="log", ylim=(0, 1.04 * self.settings["agents"]))
@@ -142,7 +142,7 @@ class GossipResult(Result):
         return f"N = {self.settings['agents']:,}, K = {self.settings['arms']:,}"
 
     def _band(self, ax: Any, name: str, label: str | None) -> Any:
-        from banditcomm.core import style
+        from banditcomm.results import style
 
         if not isinstance(label, str | None):
             raise checks.InputError("label", f"must be text, got {type(label).__name__}")

@@ -7,7 +7,7 @@ next m pulls, or until failure f + 1. Its rivals' scores at the last of those st
 import math
 from typing import Any
 
-from banditcomm.core.jit import body, inline
+from banditcomm.compiled.jit import body, inline
 from banditcomm.gosine.indices import UNTRIED, level, note_fault, scale, score, summarise
 from banditcomm.gosine.pulls import FEW_FAILURES, next_stop, pull
 from banditcomm.gosine.state import CERTAIN, Play, Record

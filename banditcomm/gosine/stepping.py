@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditcomm.core.jit import body, inline
+from banditcomm.compiled.jit import body, inline
 from banditcomm.gosine.indices import level, note_fault, scale, score, summarise
 from banditcomm.gosine.pulls import next_stop, pull, steps_within, ticket, write_log
 from banditcomm.gosine.state import NEVER, Play, Record, State, record

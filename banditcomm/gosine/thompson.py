@@ -12,8 +12,8 @@ straddles the line has an infinite hazard and is sampled at every step.
 import math
 from typing import Any
 
-from banditcomm.core.jit import body, inline
-from banditcomm.core.rng import Key, child, uniform
+from banditcomm.compiled.jit import body, inline
+from banditcomm.compiled.rng import Key, child, uniform
 from banditcomm.gosine.draws import beta, exponential
 from banditcomm.gosine.indices import Thompson
 from banditcomm.gosine.pulls import next_stop, pull, steps_within

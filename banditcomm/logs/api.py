@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from banditcomm.core import checks
-from banditcomm.core.checks import InputError
+from banditcomm.common import checks
+from banditcomm.common.checks import InputError
 from banditcomm.logs.choice import choose
 from banditcomm.logs.features import MAX_COLUMNS, design
 from banditcomm.logs.history import Timeline

@@ -6,7 +6,7 @@ import io
 
 import numpy as np
 
-from banditcomm.core import checks
+from banditcomm.common import checks
 
 
 def simulate(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from banditcomm.core.checks import InputError
+from banditcomm.common.checks import InputError
 from banditcomm.logs.columns import Labels
 from banditcomm.logs.shrinkage import Design
 

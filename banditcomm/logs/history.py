@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditcomm.core.checks import InputError
+from banditcomm.common.checks import InputError
 from banditcomm.logs.rows import Rows, last_where
 from banditcomm.logs.times import is_one_period, usual_step, without_weekends
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditcomm.core import checks
-from banditcomm.core.checks import InputError
+from banditcomm.common import checks
+from banditcomm.common.checks import InputError
 from banditcomm.logs.columns import MAX_NUMBER, Labels, meaning
 from banditcomm.logs.rows import Rows
 

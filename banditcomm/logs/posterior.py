@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditcomm.core.jit import body, inline, kernel
+from banditcomm.compiled.jit import body, inline, kernel
 from banditcomm.planning.linear import solve_dominant
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(5)

@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from banditcomm.core import checks
-from banditcomm.core.checks import InputError
-from banditcomm.core.tables import Table
+from banditcomm.common import checks
+from banditcomm.common.checks import InputError
 from banditcomm.logs.holdout import HeldOut
+from banditcomm.results.tables import Table
 
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)[-=+@\t\r＝＋－＠]")
 

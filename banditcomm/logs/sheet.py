@@ -13,8 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from banditcomm.core import checks
-from banditcomm.core.checks import InputError
+from banditcomm.common import checks
+from banditcomm.common.checks import InputError
 
 # DuckDB finds the separator. Then every line becomes a row of text, so that no guess of DuckDB's can skip a
 # row or strip an id's zeros.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditcomm.core.checks import InputError
+from banditcomm.common.checks import InputError
 from banditcomm.logs.columns import Column
 
 # DuckDB's own detection picks day or month first silently, so we ask it for each reading and compare them.

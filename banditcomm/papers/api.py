@@ -7,13 +7,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Unpack
 
-from banditcomm.core import checks, files
-from banditcomm.core.cluster import one_cluster
-from banditcomm.core.options import RunOptions, check_options
-from banditcomm.core.tables import Table
+from banditcomm.common import checks, files
 from banditcomm.papers import claims, figures, shortfalls, tables
 from banditcomm.papers.lab import PRESETS, Lab
 from banditcomm.papers.published import TABLES
+from banditcomm.results.tables import Table
+from banditcomm.runner.cluster import one_cluster
+from banditcomm.runner.options import RunOptions, check_options
 
 _OTHER_HALVES = {"gossip": "banditcomm.gosine.experiments", "theory": "banditcomm.theory.experiments"}
 _AT_FIGURE_SEEDS = ("figure1", "figure2", "claims", "consensus")

@@ -5,12 +5,12 @@ from itertools import product
 
 import numpy as np
 
-from banditcomm.core import stats
-from banditcomm.core.stats import Estimate, estimate
-from banditcomm.core.tables import Table
 from banditcomm.papers.lab import BASELINES, CONTROL_SEEDS, ENVS, EXTRA_SEEDS, Lab, paired
 from banditcomm.papers.published import SIZES, TABLES
 from banditcomm.restless.results import RmabResult
+from banditcomm.results import stats
+from banditcomm.results.stats import Estimate, estimate
+from banditcomm.results.tables import Table
 
 _LEGEND = (
     "A claim holds if its 95% interval is above 0, is reversed if it is below, and is otherwise unclear."

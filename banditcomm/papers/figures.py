@@ -5,11 +5,11 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from banditcomm.core import style
-from banditcomm.core.stats import estimate, iqm
-from banditcomm.core.tables import Table
 from banditcomm.papers.lab import ENVS, Lab
 from banditcomm.restless import plots
+from banditcomm.results import style
+from banditcomm.results.stats import estimate, iqm
+from banditcomm.results.tables import Table
 
 _DRAWN = ("comm", "no_comm", "no_noise", "fixed", "nearest")
 

@@ -4,12 +4,12 @@ from itertools import product
 
 import numpy as np
 
-from banditcomm.core import stats
-from banditcomm.core.stats import estimate
-from banditcomm.core.tables import Table
 from banditcomm.papers.lab import ENVS, EXTRA_SEEDS, Lab, paired
 from banditcomm.papers.published import SPREADS, TABLES
 from banditcomm.restless.results import RmabResult
+from banditcomm.results import stats
+from banditcomm.results.stats import estimate
+from banditcomm.results.tables import Table
 
 
 def _gain(ours: RmabResult, theirs: RmabResult, method: str) -> str:

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from banditcomm.core.stats import estimate
-from banditcomm.core.tables import Table
 from banditcomm.papers.lab import NOISY_METHODS, TABLE_SEEDS, Lab
 from banditcomm.papers.published import TABLES, Column
 from banditcomm.restless.results import remark_7
+from banditcomm.results.stats import estimate
+from banditcomm.results.tables import Table
 
 
 def _rows(lab: Lab, column: Column) -> Iterator[list[str]]:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditcomm.core.jit import body, inline
-from banditcomm.core.scalars import int64, uint64
+from banditcomm.compiled.jit import body, inline
+from banditcomm.compiled.scalars import int64, uint64
 
 _CHEAP, _DEAR, _TRIAL = range(3)  # rows of Workspace.picks
 _COST, _PARENT, _ARM, _ACTION = range(4)  # columns of Workspace.nodes

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from banditcomm.core import checks
-from banditcomm.core.checks import InputError
+from banditcomm.common import checks
+from banditcomm.common.checks import InputError
 
 MAX_STATES = 10_000
 MAX_REWARD = 1e100

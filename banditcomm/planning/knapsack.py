@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from banditcomm.core import checks
-from banditcomm.core.checks import InputError
-from banditcomm.core.jit import kernel
+from banditcomm.common import checks
+from banditcomm.common.checks import InputError
+from banditcomm.compiled.jit import kernel
 from banditcomm.planning.allocation import Problem, Workspace, allocate, workspace
 
 MAX_NODES = 2**23  # partial solutions, at 64 bytes each

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditcomm.core.jit import body, inline, kernel
+from banditcomm.compiled.jit import body, inline, kernel
 from banditcomm.planning.linear import dot, solve_dominant, subtract
 
 _GAIN = 1e-13  # a policy changes only for a relative gain above rounding error

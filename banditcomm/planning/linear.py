@@ -3,7 +3,7 @@
 import numpy as np
 from numba.extending import register_jitable
 
-from banditcomm.core.jit import OPTIONS, body, inline
+from banditcomm.compiled.jit import OPTIONS, body, inline
 
 
 # A sum vectorises only if it may be reordered. The order depends on the length alone, never on the seed.

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from banditcomm.core import checks
-from banditcomm.core.checks import InputError
+from banditcomm.common import checks
+from banditcomm.common.checks import InputError
 from banditcomm.planning.arms import check_arms, check_discount
 from banditcomm.planning.knapsack import knapsack
 from banditcomm.planning.lagrangian import best_price

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from banditcomm.core.checks import InputError
-from banditcomm.core.jit import body, inline, kernel
+from banditcomm.common.checks import InputError
+from banditcomm.compiled.jit import body, inline, kernel
 from banditcomm.planning.arms import check_arms, check_discount
 from banditcomm.planning.linear import subtract
 

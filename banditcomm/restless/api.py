@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, Unpack
 
-from banditcomm.core import checks
-from banditcomm.core.runner import RunOptions, run
-from banditcomm.restless.domains import DOMAINS
+from banditcomm.common import checks
 from banditcomm.restless.job import RmabJob
-from banditcomm.restless.model import Model
+from banditcomm.restless.models.base import Model
+from banditcomm.restless.models.domains import DOMAINS
 from banditcomm.restless.results import RmabResult
 from banditcomm.restless.scenario import resolve
 from banditcomm.restless.settings import Settings
+from banditcomm.runner.run import RunOptions, run
 
 
 class RmabOptions(RunOptions, total=False):

@@ -6,18 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from banditcomm.core.checks import InputError
-from banditcomm.core.job import Arrays, Machine
+from banditcomm.common.checks import InputError
 from banditcomm.planning.allocation import sufficient_capacity
-from banditcomm.restless import channels, consensus, methods, truth
-from banditcomm.restless.comm import PaperComm, ReleasedComm
 from banditcomm.restless.kernels.world import CUSTOM
 from banditcomm.restless.learners import LEARNERS
-from banditcomm.restless.model import Model
+from banditcomm.restless.methods import channels, consensus
+from banditcomm.restless.methods import rules as methods
+from banditcomm.restless.methods.comm import PaperComm, ReleasedComm
+from banditcomm.restless.models import truth
+from banditcomm.restless.models.base import Model
 from banditcomm.restless.policy import describe_policies
 from banditcomm.restless.scenario import Scenario, draw_scenario, whole_budget
 from banditcomm.restless.settings import Settings
 from banditcomm.restless.team import Team, ring_length
+from banditcomm.runner.job import Arrays, Machine
 
 _RULES: dict[str, Callable[[Team], methods.Method]] = {
     "fixed": methods.Fixed,
@@ -84,7 +86,7 @@ def _methods(scenario: Scenario, machine: Machine) -> Iterator[tuple[str, Arrays
     if "consensus" in wanted:
         yield "consensus", _finish(consensus.Consensus(consensus.gatherers(scenario, machine)), [])
     if "oracle" in wanted:
-        yield "oracle", _finish(truth.Oracle(consensus.gatherers(scenario, machine)), [])
+        yield "oracle", _finish(methods.Oracle(consensus.gatherers(scenario, machine)), [])
 
 
 @dataclass
@@ -136,4 +138,7 @@ class RmabJob:
         for method, arrays in _methods(scenario, machine):
             if method in self.options.methods:
                 outputs |= {f"{method}.{name}": array for name, array in arrays.items()}
-        return outputs | ({"upper_bound": truth.upper_bounds(scenario)} if self.options.upper_bound else {})
+        if self.options.upper_bound:
+            bounds = [truth.upper_bound(self.model, self.options, arms) for arms in scenario.arms]
+            outputs["upper_bound"] = np.array(bounds)
+        return outputs

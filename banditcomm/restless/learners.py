@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from banditcomm.core import rng, simd
-from banditcomm.core.job import Machine
-from banditcomm.core.simd import LANES
+from banditcomm.compiled import rng, simd
+from banditcomm.compiled.simd import LANES
 from banditcomm.restless.kernels import epochs, gradient, network, nodes
 from banditcomm.restless.kernels.distribution import Head, Probes, q_at, q_at_all
 from banditcomm.restless.kernels.episodes import Stage
 from banditcomm.restless.kernels.state import Knowledge, Networks, Rules, Sums
-from banditcomm.restless.model import Model
+from banditcomm.restless.models.base import Model
 from banditcomm.restless.settings import Settings
+from banditcomm.runner.job import Machine
 
 
 def run_each(machine: Machine, body: Any, loop: Any, count: int, *arguments: Any) -> None:

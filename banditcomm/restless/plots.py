@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from matplotlib.axes import Axes
 
-from banditcomm.core import style
 from banditcomm.restless.settings import METHODS
+from banditcomm.results import style
 
 if TYPE_CHECKING:
     from banditcomm.restless.results import RmabResult

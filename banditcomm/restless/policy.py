@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from banditcomm.core import checks, simd
-from banditcomm.core.checks import InputError
-from banditcomm.core.job import Arrays
+from banditcomm.common import checks
+from banditcomm.common.checks import InputError
+from banditcomm.compiled import simd
 from banditcomm.planning.knapsack import knapsack
-from banditcomm.restless.grid import Grid
 from banditcomm.restless.kernels import network
 from banditcomm.restless.kernels.distribution import Head, q_at_all
 from banditcomm.restless.learners import architecture, from_tiles, make_probes
-from banditcomm.restless.model import Model
+from banditcomm.restless.models.base import Model
+from banditcomm.restless.models.grid import Grid
 from banditcomm.restless.settings import Settings
+from banditcomm.runner.job import Arrays
 
 
 def describe_policies(model: Model, settings: Settings) -> Arrays:

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from banditcomm.core import checks, stats
-from banditcomm.core.checks import InputError
-from banditcomm.core.result import Result
-from banditcomm.core.stats import Estimate, estimate
-from banditcomm.core.tables import Table
+from banditcomm.common import checks
+from banditcomm.common.checks import InputError
+from banditcomm.results import stats
+from banditcomm.results.result import Result
+from banditcomm.results.stats import Estimate, estimate
+from banditcomm.results.tables import Table
 
 NAMES = {"synthetic": "Synthetic", "sis": "SIS", "armman": "ARMMAN"}
 

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditcomm.core import rng
-from banditcomm.core.checks import InputError
+from banditcomm.common.checks import InputError
+from banditcomm.compiled import rng
 from banditcomm.planning.knapsack import whole_units
 from banditcomm.restless.kernels.epochs import NOISE, SPREAD
 from banditcomm.restless.kernels.state import Budget
 from banditcomm.restless.kernels.world import World
-from banditcomm.restless.model import Arms, Model, constant_lines
+from banditcomm.restless.models.base import Arms, Model, constant_lines
 from banditcomm.restless.settings import Settings
 
 MAX_COST_UNITS = 1000

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any
 
-from banditcomm.core import checks
-from banditcomm.core.checks import InputError
+from banditcomm.common import checks
+from banditcomm.common.checks import InputError
 
 METHODS = (
     "comm", "no_comm", "no_noise", "fixed", "nearest", "random", "self", "shuffled", "consensus", "oracle"

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from banditcomm.core import simd
-from banditcomm.core.checks import InputError
-from banditcomm.core.job import Machine
+from banditcomm.common.checks import InputError
+from banditcomm.compiled import simd
 from banditcomm.planning.allocation import sufficient_capacity, workspace
 from banditcomm.restless.kernels import c51, epochs, nodes
 from banditcomm.restless.kernels.episodes import Desk, Stage
@@ -16,6 +15,7 @@ from banditcomm.restless.kernels.world import Cells
 from banditcomm.restless.learners import LEARNERS, run_each, to_tiles
 from banditcomm.restless.scenario import Scenario, whole_budget
 from banditcomm.restless.settings import Settings
+from banditcomm.runner.job import Machine
 
 _UNIT_EPOCHS_PER_CALL = 5000  # keeps a call well under a second, and Ctrl-C prompt
 

@@ -4,8 +4,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from banditcomm.core import checks
-from banditcomm.core.runner import RunOptions, run
+from banditcomm.common import checks
+from banditcomm.runner.run import RunOptions, run
 from banditcomm.theory.chain_job import ChainJob, spread
 from banditcomm.theory.chains import MAX_EPISODES, checked_chain
 from banditcomm.theory.exact import GoalTime, solve

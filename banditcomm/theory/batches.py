@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from banditcomm.core.job import Machine
+from banditcomm.runner.job import Machine
 
 
 def batch_size(machine: Machine, seed_bytes: int, seeds: int) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from banditcomm.core.job import Arrays, Machine
+from banditcomm.runner.job import Arrays, Machine
 from banditcomm.theory.batches import batch_size, each_seed, span_steps
 from banditcomm.theory.chains import LEARNERS, OWN_Q, PER_STEP, Chain, arm_rewards, sender_rewards
 from banditcomm.theory.episodes import (

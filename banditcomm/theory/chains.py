@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditcomm.core import checks
-from banditcomm.core.checks import InputError
+from banditcomm.common import checks
+from banditcomm.common.checks import InputError
 
 ADVANCE, ENTER = 0, 1  # the actions at a fork
 PER_STEP, LOCAL, REPLAY = 0, 1, 2  # when Q is updated

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
-from banditcomm.core import checks
-from banditcomm.core.checks import InputError
-from banditcomm.core.cluster import one_cluster
-from banditcomm.core.runner import RunOptions
-from banditcomm.core.tables import Table
+from banditcomm.common import checks
+from banditcomm.common.checks import InputError
+from banditcomm.results.tables import Table
+from banditcomm.runner.cluster import one_cluster
+from banditcomm.runner.run import RunOptions
 from banditcomm.theory import lemmas, propositions
 from banditcomm.theory.evidence import CONFIDENCE, Evidence, Lab
 

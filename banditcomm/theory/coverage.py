@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from banditcomm.core import checks
-from banditcomm.core.checks import InputError
-from banditcomm.core.tables import Table
+from banditcomm.common import checks
+from banditcomm.common.checks import InputError
+from banditcomm.results.tables import Table
 from banditcomm.theory.markov import Behaviour, checked_policies, checked_start, checked_transitions
 
 LAP = 16  # the most steps of the dynamic programme between looks at what has settled

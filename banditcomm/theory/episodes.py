@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditcomm.core.jit import body, inline, kernel
-from banditcomm.core.qlearning import epsilon_greedy, greedy_value, softmax_action, td_update
-from banditcomm.core.rng import Key, stream, uniform
+from banditcomm.compiled.jit import body, inline, kernel
+from banditcomm.compiled.qlearning import epsilon_greedy, greedy_value, softmax_action, td_update
+from banditcomm.compiled.rng import Key, stream, uniform
 from banditcomm.theory.chains import ADVANCE, ENTER, LEARNING_SENDER, LOCAL, OWN_Q, PER_STEP, REPLAY
 
 _NOISE, _ACTIONS = 501, 502  # random streams

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from banditcomm.core.options import RunOptions, check_options
-from banditcomm.core.stats import Estimate, ratio
+from banditcomm.results.stats import Estimate, ratio
+from banditcomm.runner.options import RunOptions, check_options
 from banditcomm.theory.api import chain, exact_chain, samples_needed
 from banditcomm.theory.exact import GoalTime
 from banditcomm.theory.results import ChainResult, SampleResult, WaitResult

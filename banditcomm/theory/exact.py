@@ -7,8 +7,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from banditcomm.core import checks
-from banditcomm.core.checks import InputError
+from banditcomm.common import checks
+from banditcomm.common.checks import InputError
 from banditcomm.theory.chains import LEARNERS, LEARNING_SENDER, LOCAL, OPTIMAL_SENDER, REPLAY, Chain
 
 NODES = 48  # of the interpolation that keeps the local learner's mixture small

@@ -7,11 +7,11 @@ from typing import Unpack
 import numpy as np
 from matplotlib.axes import Axes
 
-from banditcomm.core import style
-from banditcomm.core.cluster import one_cluster
-from banditcomm.core.runner import RunOptions
-from banditcomm.core.stats import Estimate
-from banditcomm.core.tables import Table
+from banditcomm.results import style
+from banditcomm.results.stats import Estimate
+from banditcomm.results.tables import Table
+from banditcomm.runner.cluster import one_cluster
+from banditcomm.runner.run import RunOptions
 from banditcomm.theory.claims import verify
 from banditcomm.theory.coverage import concentratability, coverage
 from banditcomm.theory.evidence import Lab

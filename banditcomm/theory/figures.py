@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from banditcomm.core import style
-from banditcomm.core.stats import Estimate
+from banditcomm.results import style
+from banditcomm.results.stats import Estimate
 from banditcomm.theory.chain_job import spread
 from banditcomm.theory.exact import NoExactSolution
 

@@ -10,11 +10,12 @@ import math
 
 import numpy as np
 
-from banditcomm.core.stats import estimate
+from banditcomm.results.stats import estimate
 from banditcomm.theory.evidence import CONFIDENCE, ROUNDING, Evidence, Lab, ratio_of_waits
 from banditcomm.theory.results import probability_text, proportion
 
-N, FORKS = 4, 2  # the simulated chain
+N = 4  # the simulated chain
+FORKS = 2
 LONG = 200
 SIZES, HORIZON = (4, 8, 12), 40  # the n and K over which an inequality is tested
 UNTIL_GOAL = 10**9

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from banditcomm.core import rng
-from banditcomm.core.stats import estimate
+from banditcomm.compiled import rng
+from banditcomm.results.stats import estimate
 from banditcomm.theory.chains import chain_transitions
 from banditcomm.theory.coverage import concentratability, coverage, sample_bounds
 from banditcomm.theory.evidence import CONFIDENCE, ROUNDING, Evidence, Lab, at_most, ratio_of_waits

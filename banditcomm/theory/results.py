@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from banditcomm.core import checks
-from banditcomm.core.checks import InputError
-from banditcomm.core.result import Result
-from banditcomm.core.stats import Estimate, estimate
-from banditcomm.core.tables import Table
+from banditcomm.common import checks
+from banditcomm.common.checks import InputError
+from banditcomm.results.result import Result
+from banditcomm.results.stats import Estimate, estimate
+from banditcomm.results.tables import Table
 from banditcomm.theory.chains import Chain
 from banditcomm.theory.exact import GoalTime, NoExactSolution, solve
 

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditcomm.core.digest import digest
-from banditcomm.core.jit import body, inline, kernel
-from banditcomm.core.job import Arrays, Machine
-from banditcomm.core.qlearning import epsilon_greedy, greedy_value, td_update
-from banditcomm.core.rng import below, stream, uniform
+from banditcomm.common.digest import digest
+from banditcomm.compiled.jit import body, inline, kernel
+from banditcomm.compiled.qlearning import epsilon_greedy, greedy_value, td_update
+from banditcomm.compiled.rng import below, stream, uniform
+from banditcomm.runner.job import Arrays, Machine
 from banditcomm.theory.batches import batch_size, each_seed, span_steps
 
 _START, _SENDER, _ACTION, _MOVE = 511, 512, 513, 514  # random streams

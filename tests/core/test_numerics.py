@@ -6,9 +6,10 @@ from scipy import stats as reference
 from scipy.special import softmax
 
 from banditcomm import InputError, estimate
-from banditcomm.core import qlearning, rng, simd, stats
-from banditcomm.core.jit import kernel
-from banditcomm.core.tables import Table
+from banditcomm.compiled import qlearning, rng, simd
+from banditcomm.compiled.jit import kernel
+from banditcomm.results import stats
+from banditcomm.results.tables import Table
 
 
 @kernel

@@ -3,9 +3,9 @@
 from unittest import mock
 
 from banditcomm import gossip
-from banditcomm.core.cuda import Gpu, launcher
 from banditcomm.gosine.engine import advance
 from banditcomm.gosine.own import own_index
+from banditcomm.runner.cuda import Gpu, launcher
 from tests.cuda_tools import assert_same, compile_launch, simulate
 from tests.gosine.test_own_index import wavy
 from tests.gosine.tools import job

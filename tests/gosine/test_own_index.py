@@ -6,7 +6,7 @@ import pytest
 from numba import njit
 
 from banditcomm import InputError, gossip
-from banditcomm.core.job import Machine
+from banditcomm.runner.job import Machine
 from tests.gosine import reference
 from tests.gosine.test_algorithms import LOPSIDED, MEANS, check
 from tests.gosine.tools import assert_same_arrays, job, outputs

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from banditcomm.core.rng import stream
+from banditcomm.compiled.rng import stream
 from banditcomm.gosine import draws
 from banditcomm.gosine.budgets import phases
 from banditcomm.gosine.indices import KlUcb, Ucb, kl_upper, level, scale, score

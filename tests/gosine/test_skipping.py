@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from banditcomm import gossip
-from banditcomm.core.job import Machine, Stopped
+from banditcomm.runner.job import Machine, Stopped
 from tests.gosine.tools import assert_same_arrays, assert_same_law, job, outputs
 
 ALWAYS = {"skip_below": math.inf}

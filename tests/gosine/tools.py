@@ -5,12 +5,12 @@ import numpy as np
 from scipy import stats
 
 from banditcomm import gossip
-from banditcomm.core.job import Machine
+from banditcomm.runner.job import Machine
 
 
 def job(**settings):
     """What `gossip` would hand to the runner."""
-    with mock.patch("banditcomm.core.runner.run", lambda job, *_, **__: job):
+    with mock.patch("banditcomm.runner.run.run", lambda job, *_, **__: job):
         return gossip(**settings)
 
 

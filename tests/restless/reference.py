@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from banditcomm.core.job import Machine
-from banditcomm.restless.domains import DOMAINS
 from banditcomm.restless.kernels import network
+from banditcomm.restless.models.domains import DOMAINS
 from banditcomm.restless.scenario import draw_scenario, resolve
 from banditcomm.restless.settings import Settings
 from banditcomm.restless.team import Team
+from banditcomm.runner.job import Machine
 
 
 def scenario(env="synthetic", seed=0, **settings):

@@ -4,14 +4,16 @@ import numpy as np
 import pytest
 
 import banditcomm
-from banditcomm.core.job import Machine
 from banditcomm.planning.lagrangian import upper_bound
-from banditcomm.restless import consensus, job, truth
-from banditcomm.restless.domains import Synthetic
-from banditcomm.restless.grid import finite_grid, interval_grid
-from banditcomm.restless.model import at_centres
-from banditcomm.restless.smoothing import estimate_transitions
-from banditcomm.restless.trust import Tables, pool_rewards
+from banditcomm.restless import job
+from banditcomm.restless.methods import consensus
+from banditcomm.restless.methods.smoothing import estimate_transitions
+from banditcomm.restless.methods.trust import Tables, pool_rewards
+from banditcomm.restless.models import truth
+from banditcomm.restless.models.base import at_centres
+from banditcomm.restless.models.domains import Synthetic
+from banditcomm.restless.models.grid import finite_grid, interval_grid
+from banditcomm.runner.job import Machine
 from tests.restless.reference import scenario
 
 
@@ -94,4 +96,4 @@ def test_the_bound_barely_moves_on_a_finer_grid():
     arms = finer.draw(0, 8)
     moves = finer.transitions(arms)
     exact = upper_bound(moves, moves @ finer.grid.centres, finer.costs, drawn.settings.budget, arms.start, 10)
-    assert truth.upper_bounds(drawn)[0] == pytest.approx(exact, rel=5e-4)
+    assert truth.upper_bound(drawn.model, drawn.settings, drawn.arms[0]) == pytest.approx(exact, rel=5e-4)

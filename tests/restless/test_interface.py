@@ -11,10 +11,10 @@ from scipy.special import softmax
 import banditcomm
 from banditcomm import InputError
 from banditcomm.cli.main import main
-from banditcomm.core import style
-from banditcomm.core.options import RunOptions
 from banditcomm.restless.api import RmabOptions
 from banditcomm.restless.settings import METHODS, Settings
+from banditcomm.results import style
+from banditcomm.runner.options import RunOptions
 from tests.cuda_tools import assert_same, simulate
 from tests.restless import reference
 

@@ -5,8 +5,8 @@ import pytest
 from numba import njit
 
 from banditcomm import ContinuousModel
-from banditcomm.core import rng
-from banditcomm.core.jit import kernel
+from banditcomm.compiled import rng
+from banditcomm.compiled.jit import kernel
 from banditcomm.restless.kernels import distribution, epochs, network, nodes
 from tests.restless import reference
 from tests.restless.reference import Loss, gradient_errors, step, team

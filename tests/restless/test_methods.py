@@ -7,8 +7,8 @@ import pytest
 
 import banditcomm
 from banditcomm import FiniteModel
-from banditcomm.core import simd
-from banditcomm.restless import comm, critic
+from banditcomm.compiled import simd
+from banditcomm.restless.methods import comm, critic
 from banditcomm.restless.settings import METHODS, Settings
 from tests.cuda_tools import assert_same
 from tests.restless import reference

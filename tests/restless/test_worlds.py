@@ -12,15 +12,15 @@ from scipy.special import softmax
 
 import banditcomm
 from banditcomm import Armman, ContinuousModel, FiniteModel, InputError
-from banditcomm.core import rng
-from banditcomm.core.job import Machine
-from banditcomm.restless import channels
-from banditcomm.restless.domains import Sis
+from banditcomm.compiled import rng
 from banditcomm.restless.kernels.epochs import DYNAMICS
 from banditcomm.restless.kernels.state import SAMPLES
-from banditcomm.restless.model import at_centres
+from banditcomm.restless.methods import channels
+from banditcomm.restless.models.base import at_centres
+from banditcomm.restless.models.domains import Sis
 from banditcomm.restless.settings import METHODS
 from banditcomm.restless.team import Team
+from banditcomm.runner.job import Machine
 from tests.cuda_tools import assert_same
 from tests.restless.reference import scenario
 

@@ -1,6 +1,7 @@
 import pytest
 
-from banditcomm.core import archive, cluster, result
+from banditcomm.results import archive, result
+from banditcomm.runner import cluster
 
 
 @pytest.fixture(autouse=True)

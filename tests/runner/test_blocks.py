@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from banditcomm.core.blocks import MOST_SECONDS, STEP_SECONDS, Block, Schedule, run_block
-from banditcomm.core.job import Machine
+from banditcomm.runner.blocks import MOST_SECONDS, STEP_SECONDS, Block, Schedule, run_block
+from banditcomm.runner.job import Machine
 from tests.runner.toys import SlowJob
 
 

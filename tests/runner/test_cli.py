@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from banditcomm.cli import common
-from banditcomm.core import runner
+from banditcomm.runner import run as runner
 from tests.runner.toys import slow
 
 

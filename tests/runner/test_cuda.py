@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from banditcomm import InputError
-from banditcomm.core import cuda, limits
-from banditcomm.core.jit import body
-from banditcomm.core.runner import rehearse
+from banditcomm.common import limits
+from banditcomm.compiled.jit import body
+from banditcomm.runner import cuda
+from banditcomm.runner.run import rehearse
 from tests.cuda_tools import assert_same, compile_launch, needs_cuda, simulate
 from tests.runner.processes import python
 from tests.runner.toys import slow, walk

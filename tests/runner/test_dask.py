@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from banditcomm import InputError, sweep
-from banditcomm.core import cluster
+from banditcomm.runner import cluster
 from tests.cuda_tools import assert_same
 from tests.runner.processes import PATIENCE, ROOT, background, contents, logged, saved, until
 from tests.runner.toys import assert_expected, slow, walk
@@ -78,7 +78,7 @@ def test_ctrl_c_on_a_cluster_of_its_own_saves_seeds_and_ends_the_workers(tmp_pat
 
 
 SCRIPT = """
-from banditcomm.core.runner import run
+from banditcomm.runner.run import run
 from tests.runner.toys import SlowJob, ToyResult
 
 class Mine(SlowJob):

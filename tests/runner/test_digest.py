@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from banditcomm.core.digest import digest
+from banditcomm.common.digest import digest
 from tests.runner.processes import python
 
 SOURCE = """
@@ -69,7 +69,8 @@ def test_comments_and_names_do_not(old, new):
 
 def test_a_digest_is_the_same_in_another_process():
     code = (
-        SOURCE + "from banditcomm.core.digest import digest; print(digest(function), digest({'a', 'b', 'c'}))"
+        SOURCE
+        + "from banditcomm.common.digest import digest; print(digest(function), digest({'a', 'b', 'c'}))"
     )
     assert python(code, PYTHONHASHSEED=1).stdout.split() == [digest_of(SOURCE), digest({"c", "b", "a"})]
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 import banditcomm
-from banditcomm.core.runner import rehearse
+from banditcomm.runner.run import rehearse
 from tests.cuda_tools import assert_same
 from tests.runner.processes import blocks
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import banditcomm
-from banditcomm.core.result import _KINDS
+from banditcomm.results.result import _KINDS
 from banditcomm.theory.api import samples_needed
 
 STORED = Path(__file__).parent / "format1"

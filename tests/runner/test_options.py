@@ -7,9 +7,10 @@ import numba
 import pytest
 
 from banditcomm import InputError
-from banditcomm.core import backends, limits
-from banditcomm.core.options import check_options
-from banditcomm.core.runner import rehearse, run
+from banditcomm.common import limits
+from banditcomm.runner import backends
+from banditcomm.runner.options import check_options
+from banditcomm.runner.run import rehearse, run
 from tests.runner.processes import python
 from tests.runner.toys import SlowJob, ToyResult, assert_expected, slow
 

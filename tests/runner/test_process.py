@@ -7,13 +7,13 @@ import pytest
 from tests.runner.processes import ROOT, python
 
 MODULES = {
-    "leaf": "from banditcomm.core.jit import body\n@body\ndef leaf():\n    return 1\n",
+    "leaf": "from banditcomm.compiled.jit import body\n@body\ndef leaf():\n    return 1\n",
     "middle": (
-        "from banditcomm.core.jit import inline\nfrom banditcomm.leaf import leaf\n"
+        "from banditcomm.compiled.jit import inline\nfrom banditcomm.leaf import leaf\n"
         "@inline\ndef middle():\n    return 10 * leaf()\n"
     ),
     "top": (
-        "from banditcomm.core.jit import kernel\nfrom banditcomm.middle import middle\n"
+        "from banditcomm.compiled.jit import kernel\nfrom banditcomm.middle import middle\n"
         "@kernel\ndef top():\n    return middle()\n"
     ),
 }
@@ -29,8 +29,10 @@ print(top(), sum(top.stats.cache_hits.values()), numba.config.CACHE_DIR == befor
 def install(tmp_path):
     """A copy of the core, with a kernel whose answer comes from two files away."""
     package = tmp_path / "site" / "banditcomm"
-    shutil.copytree(ROOT / "banditcomm/core", package / "core", ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copy(ROOT / "banditcomm/__init__.py", package)
+    shutil.copytree(
+        ROOT / "banditcomm/compiled", package / "compiled", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    (package / "__init__.py").touch()
     for name, source in MODULES.items():
         (package / f"{name}.py").write_text(source)
     return package

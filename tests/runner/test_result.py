@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from banditcomm import InputError, __version__, estimate, load
-from banditcomm.core import archive, curves, limits
-from banditcomm.core.archive import OnDisk
+from banditcomm.common import limits
+from banditcomm.results import archive, curves
+from banditcomm.results.archive import OnDisk
 from tests.runner.toys import ToyResult, assert_expected, expected, slow
 
 

@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 from banditcomm import InputError, load
-from banditcomm.core import archive, backends, blocks, recheck, runner
+from banditcomm.results import archive
+from banditcomm.runner import backends, blocks, recheck
+from banditcomm.runner import run as runner
 from tests.runner.processes import PATIENCE, background, contents, logged, python, saved, until
 from tests.runner.processes import blocks as block_files
 from tests.runner.toys import SlowJob, ToyResult, assert_expected, slow
@@ -68,7 +70,9 @@ def test_a_killed_run_loses_nothing_that_it_saved(out, log):
 
 def test_a_kill_in_the_middle_of_a_write_leaves_no_half_block(out, log):
     slow(seeds=5, out=out)
-    dying = "import os; from banditcomm.core import archive; archive._write_array = lambda *_: os._exit(9); "
+    dying = (
+        "import os; from banditcomm.results import archive; archive._write_array = lambda *_: os._exit(9); "
+    )
     assert python(dying + script(seeds=50, out=str(out))).returncode == 9
     assert saved(out) == set(range(5))
     assert list(out.glob("*.part"))

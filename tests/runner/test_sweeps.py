@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from banditcomm import InputError, estimate, load, sweep
-from banditcomm.core import recheck
+from banditcomm.runner import recheck
 from tests.runner.processes import logged
 from tests.runner.toys import slow, walk
 

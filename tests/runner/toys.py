@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditcomm.core import rng
-from banditcomm.core.jit import body, kernel
-from banditcomm.core.result import Result
-from banditcomm.core.runner import run
-from banditcomm.core.tables import Table
+from banditcomm.compiled import rng
+from banditcomm.compiled.jit import body, kernel
+from banditcomm.results.result import Result
+from banditcomm.results.tables import Table
+from banditcomm.runner.run import run
 
 
 class Steps(NamedTuple):

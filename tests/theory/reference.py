@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from banditcomm.core import rng
+from banditcomm.compiled import rng
 from banditcomm.theory import episodes
 from banditcomm.theory.chains import chain_transitions
 

@@ -8,8 +8,8 @@ from scipy import stats
 
 import banditcomm
 from banditcomm import InputError, chain
-from banditcomm.core import style
-from banditcomm.core.job import Machine, Stopped
+from banditcomm.results import style
+from banditcomm.runner.job import Machine, Stopped
 from banditcomm.theory import chain_job
 from banditcomm.theory.api import exact_chain
 from banditcomm.theory.chains import LEARNERS, chain_transitions, checked_chain

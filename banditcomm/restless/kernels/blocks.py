@@ -5,8 +5,8 @@ Each step reads eight neighbouring numbers, so a loop over steps needs one point
 
 import numpy as np
 
-from banditcomm.core.jit import inline
-from banditcomm.core.simd import LANES, Block, Pack, load, repeat, splat, store
+from banditcomm.compiled.jit import inline
+from banditcomm.compiled.simd import LANES, Block, Pack, load, repeat, splat, store
 
 
 @inline

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from banditcomm.core.jit import body, inline
-from banditcomm.core.scalars import boolean
-from banditcomm.core.simd import LANES, load, splat, store, total
+from banditcomm.compiled.jit import body, inline
+from banditcomm.compiled.scalars import boolean
+from banditcomm.compiled.simd import LANES, load, splat, store, total
 from banditcomm.restless.kernels import nodes
 from banditcomm.restless.kernels.blocks import assign, clear
 from banditcomm.restless.kernels.distribution import predict

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditcomm.core.jit import body, inline, kernel
-from banditcomm.core.scalars import int64
-from banditcomm.core.simd import LANES, Pack, larger, load, splat, store, where_greater
+from banditcomm.compiled.jit import body, inline, kernel
+from banditcomm.compiled.scalars import int64
+from banditcomm.compiled.simd import LANES, Pack, larger, load, splat, store, where_greater
 from banditcomm.restless.kernels.blocks import assign, clear
 from banditcomm.restless.kernels.network import TARGET, UNITS, WEIGHTS, adam, backward, forward
 

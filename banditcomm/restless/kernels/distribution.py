@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditcomm.core.jit import body, inline, kernel
-from banditcomm.core.simd import LANES, Pack, exp, larger, load, smaller, splat, store, where_greater
+from banditcomm.compiled.jit import body, inline, kernel
+from banditcomm.compiled.simd import LANES, Pack, exp, larger, load, smaller, splat, store, where_greater
 from banditcomm.restless.kernels.blocks import add, clear
 from banditcomm.restless.kernels.network import UNITS, WEIGHTS, forward
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditcomm.core import rng
-from banditcomm.core.jit import body, inline
-from banditcomm.core.qlearning import softmax_action
-from banditcomm.core.scalars import float32, int64, uint64
-from banditcomm.core.simd import LANES, splat, store
+from banditcomm.compiled import rng
+from banditcomm.compiled.jit import body, inline
+from banditcomm.compiled.qlearning import softmax_action
+from banditcomm.compiled.scalars import float32, int64, uint64
+from banditcomm.compiled.simd import LANES, splat, store
 from banditcomm.planning.allocation import Problem, Workspace, allocate
 from banditcomm.restless.kernels import nodes
 from banditcomm.restless.kernels import world as worlds

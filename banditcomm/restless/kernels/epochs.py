@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditcomm.core import rng
-from banditcomm.core.jit import body, inline, kernel
-from banditcomm.core.scalars import boolean, int64
+from banditcomm.compiled import rng
+from banditcomm.compiled.jit import body, inline, kernel
+from banditcomm.compiled.scalars import boolean, int64
 from banditcomm.restless.kernels import c51, tabular
 from banditcomm.restless.kernels.episodes import Episode, Stage, demand, play
 from banditcomm.restless.kernels.state import OVERWRITTEN, Lesson, Networks, Rules, Sums

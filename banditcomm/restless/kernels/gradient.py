@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditcomm.core.jit import body, inline
-from banditcomm.core.scalars import float32, int64, uint64
-from banditcomm.core.simd import LANES, larger, load, prefetch, splat, store, total, transpose
+from banditcomm.compiled.jit import body, inline
+from banditcomm.compiled.scalars import float32, int64, uint64
+from banditcomm.compiled.simd import LANES, larger, load, prefetch, splat, store, total, transpose
 from banditcomm.restless.kernels import nodes
 from banditcomm.restless.kernels.blocks import add, add_outer, assign, clear, load_block, store_block
 from banditcomm.restless.kernels.distribution import mark_greedy, mix, predict, project

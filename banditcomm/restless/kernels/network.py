@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from banditcomm.core.jit import body, inline
-from banditcomm.core.simd import LANES, load, padded, root, splat, store, tanh, total, transpose
+from banditcomm.compiled.jit import body, inline
+from banditcomm.compiled.simd import LANES, load, padded, root, splat, store, tanh, total, transpose
 from banditcomm.restless.kernels import blocks
 from banditcomm.restless.kernels.blocks import add, clear
 

@@ -5,9 +5,9 @@ A *level* of 1, 2, 4 or 8 is a set of that many tiles of nodes. It occupies tile
 
 import numpy as np
 
-from banditcomm.core.jit import inline
-from banditcomm.core.scalars import float32
-from banditcomm.core.simd import LANES, Pack, load, splat, total
+from banditcomm.compiled.jit import inline
+from banditcomm.compiled.scalars import float32
+from banditcomm.compiled.simd import LANES, Pack, load, splat, total
 
 CELLS = 0  # not a level: Q is a table over cells
 DIRECT = -1  # not a level: nothing is interpolated, and the network runs on every state and sample

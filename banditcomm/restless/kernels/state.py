@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditcomm.core.jit import inline
-from banditcomm.core.simd import LANES
+from banditcomm.compiled.jit import inline
+from banditcomm.compiled.simd import LANES
 from banditcomm.restless.kernels.distribution import Head
 from banditcomm.restless.kernels.world import Cells
 

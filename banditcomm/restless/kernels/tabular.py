@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from banditcomm.core import rng
-from banditcomm.core.jit import body, inline
-from banditcomm.core.qlearning import td_update
-from banditcomm.core.scalars import uint64
-from banditcomm.core.simd import LANES, prefetch
+from banditcomm.compiled import rng
+from banditcomm.compiled.jit import body, inline
+from banditcomm.compiled.qlearning import td_update
+from banditcomm.compiled.scalars import uint64
+from banditcomm.compiled.simd import LANES, prefetch
 from banditcomm.restless.kernels.state import ACTION, NEXT, REWARD, STATE, Lesson, Rules, q_index
 from banditcomm.restless.kernels.world import cell_of
 

@@ -7,10 +7,10 @@ from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, type_callable
 
-from banditcomm.core import rng
-from banditcomm.core.jit import inline, kernel
-from banditcomm.core.scalars import float32, int64, uint64
-from banditcomm.core.simd import prefetch
+from banditcomm.compiled import rng
+from banditcomm.compiled.jit import inline, kernel
+from banditcomm.compiled.scalars import float32, int64, uint64
+from banditcomm.compiled.simd import prefetch
 
 WALK, FINITE, CUSTOM = range(3)
 

@@ -1,1 +1,0 @@
-"""What every family shares: compilation, random numbers, the seed runner, results, statistics, style."""

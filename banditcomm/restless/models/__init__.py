@@ -1,0 +1,1 @@
+"""The restless bandits to learn on: the paper's domains, and users' own."""

@@ -1,0 +1,1 @@
+"""Results: their stored format, statistics, tables and the look of plots."""

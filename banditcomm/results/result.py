@@ -1,0 +1,147 @@
+"""The result of any simulation: per-seed arrays, with the settings that made them."""
+
+import reprlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from banditcomm import __version__
+from banditcomm.common import checks, files
+from banditcomm.common.checks import InputError
+from banditcomm.results import archive
+from banditcomm.results.archive import OnDisk
+from banditcomm.results.curves import bootstrap_curve
+from banditcomm.results.stats import BOOTSTRAP_LIMIT, STATISTICS, Estimate, estimate
+from banditcomm.results.tables import Table
+from banditcomm.runner.store import read_folder
+
+# A stored file names its kind, never a class. Kinds are part of the format, so none is ever removed.
+_KINDS = {
+    "rmab": ("banditcomm.restless.results", "RmabResult"),
+    "gossip": ("banditcomm.gosine.results", "GossipResult"),
+    "chain": ("banditcomm.theory.results", "ChainResult"),
+    "samples": ("banditcomm.theory.results", "SampleResult"),
+}
+
+
+@dataclass(repr=False, eq=False)
+class Result:
+    """A simulation's outputs. A family subclasses this to add named views, `table` and plots, but no fields.
+
+    settings: everything that decided the numbers, as JSON values.
+    seeds: the seeds, in the order of the arrays' first axis.
+    per_seed: arrays by name. Large ones from a folder or a file stay there until they are read.
+    shared: arrays that are the same for every seed, such as the checkpoints.
+    seconds: the wall time of the simulation, without compilation. A resumed call counts its own part.
+    version: the release of banditcomm that made the result.
+    """
+
+    kind: ClassVar[str]
+    settings: dict[str, Any]
+    seeds: range
+    per_seed: Mapping[str, np.ndarray]
+    shared: dict[str, np.ndarray]
+    seconds: float
+    version: str = __version__
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        """A whole array. Per-seed arrays have seeds on the first axis."""
+        if name not in self:
+            raise KeyError(
+                f"{reprlib.repr(name)}; the arrays are {', '.join([*self.per_seed, *self.shared])}"
+            )
+        return self.shared[name] if name in self.shared else self.per_seed[name]
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and (name in self.per_seed or name in self.shared)
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        """The shape of the per-seed array `name`, without reading it."""
+        name = checks.choice("name", name, self.per_seed)
+        return self.per_seed.shape(name) if isinstance(self.per_seed, OnDisk) else self.per_seed[name].shape
+
+    def column(self, name: str, checkpoint: int) -> np.ndarray:
+        """Every seed's value of `name` at one `checkpoint` (-1 is the last). No more is read from disk."""
+        count = self._checkpoints(name)
+        checkpoint = checks.integer("checkpoint", checkpoint, -count, count - 1)
+        if isinstance(self.per_seed, OnDisk):
+            return self.per_seed.column(name, checkpoint)
+        return self.per_seed[name][:, checkpoint]
+
+    def row(self, name: str, seed: int) -> np.ndarray:
+        """One `seed`'s part of the array `name`. No more is read from disk."""
+        name = checks.choice("name", name, self.per_seed)
+        index = checks.integer("seed", seed, self.seeds[0], self.seeds[-1]) - self.seeds[0]
+        return (
+            self.per_seed.row(name, index)
+            if isinstance(self.per_seed, OnDisk)
+            else self.per_seed[name][index]
+        )
+
+    def curve(self, name: str, statistic: str = "mean") -> list[Estimate]:
+        """The `statistic` ("mean" or "iqm") of `name` over seeds, with its 95% interval, per checkpoint."""
+        count, statistic = self._checkpoints(name), checks.choice("statistic", statistic, STATISTICS)
+        if len(self.shape(name)) > 2:
+            raise InputError("name", f"{name} has several values per checkpoint; summarise its `column`s")
+        if count and 1 < len(self.seeds) <= BOOTSTRAP_LIMIT:
+            return bootstrap_curve(self[name], statistic)
+        return [estimate(self.column(name, k), statistic) for k in range(count)]
+
+    def _checkpoints(self, name: str) -> int:
+        if len(shape := self.shape(name)) < 2:
+            raise InputError(
+                "name", f"{name} has one value per seed and no checkpoints; use result[{name!r}]"
+            )
+        return shape[1]
+
+    def metrics(self) -> dict[str, np.ndarray]:
+        """The headline numbers, one value per seed each. A sweep tabulates these."""
+        raise NotImplementedError
+
+    def table(self) -> Table:
+        """The summary that the result prints as."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return repr(self.table())
+
+    def _repr_html_(self) -> str:
+        return self.table()._repr_html_()
+
+    def save(self, path: str | Path) -> None:
+        """Write one .npz file at `path`, which `load` reads. If this fails, any old file there is kept."""
+        path = files.writable_file("path", path)
+        about = {name: getattr(self, name) for name in ("kind", "settings", "version", "seconds")}
+        with files.blame("path", f"write {path}"):
+            written = archive.write(path, about, self.seeds, self.per_seed, self.shared)
+        sources = self.per_seed.pieces if isinstance(self.per_seed, OnDisk) else []
+        if any(stored.path.resolve() == path.resolve() for stored, _ in sources):
+            self.per_seed = OnDisk([(written, self.seeds)])
+
+
+def load(path: str | Path) -> Any:
+    """Read a result from `path`: a file that `Result.save` wrote, or the `out` folder of a run.
+
+    Checksums are verified, and nothing is unpickled. Per-seed arrays past 64 MB stay on disk, so keep the
+    files while you use the result. An unfinished folder gives its first seeds, with a warning.
+    """
+    path = files.as_path("path", path)
+    with files.blame(str(path), "be read"):
+        is_folder = path.is_dir()
+    if is_folder:
+        per_seed, seeds, seconds = read_folder(path)
+    else:
+        stored = archive.read(path)
+        per_seed, seeds, seconds = OnDisk([(stored, stored.seeds)]), stored.seeds, stored.about["seconds"]
+    first = per_seed.pieces[0][0]
+    if first.about["kind"] not in _KINDS:
+        made = f"{first.about['kind']!r}, from banditcomm {first.about['version']}"
+        raise InputError(str(path), f"holds a kind of result that release {__version__} lacks ({made})")
+    module, name = _KINDS[first.about["kind"]]
+    return getattr(import_module(module), name)(
+        first.about["settings"], seeds, per_seed.settle(), first.shared(), seconds, first.about["version"]
+    )

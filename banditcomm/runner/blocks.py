@@ -1,0 +1,95 @@
+"""Blocks of seeds: how large to make them, and how a worker runs one."""
+
+import hashlib
+import platform
+import time
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import scipy
+from llvmlite.binding import get_host_cpu_name
+
+from banditcomm.runner.job import Arrays, Job, Machine, Stopped
+
+STEP_SECONDS = 0.2  # one call of `Job.run`, between which an interrupt is seen
+LEAST_SECONDS = 0.02  # below this, handing a block over costs more than balancing the load gains
+MOST_SECONDS = 60.0
+AT_RISK = 0.05  # the share of the time so far that one block may take, and so that a kill may lose
+GROWTH = 16  # over the largest block timed so far, in case its seeds were lucky ones
+
+# Read on import, so that it describes the running code even if the files are edited later.
+_SOURCE = hashlib.sha256(
+    b"\0".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("[a-z_]*.py")))
+).hexdigest()[:16]
+
+
+class Block(NamedTuple):
+    seeds: range
+    arrays: Arrays
+    seconds: float
+    build: dict[str, str]
+
+
+@cache
+def build() -> dict[str, str]:
+    """All that could change a seed's numbers under the same settings. A change is only a cause to check."""
+    return {
+        "source": _SOURCE,
+        "python": platform.python_version(),
+        "processor": numba.config.CPU_NAME or get_host_cpu_name(),
+        **{module.__name__: module.__version__ for module in (numba, np, scipy)},
+    }
+
+
+def run_block(job: Job, machine: Machine, seeds: range, step: int) -> Block:
+    """Run `seeds`, `step` at a time. If the machine is stopped, return those that had finished."""
+    started, parts = time.perf_counter(), []
+    with suppress(Stopped):
+        for start in range(0, len(seeds), step):
+            machine.poll()
+            parts.append(job.run(seeds[start : start + step], machine))
+    names = parts[0] if parts else ()
+    arrays = (
+        parts[0] if len(parts) == 1 else {name: np.concatenate([p[name] for p in parts]) for name in names}
+    )
+    return Block(seeds[: len(parts) * step], arrays, time.perf_counter() - started, build())
+
+
+class Schedule:
+    """Cuts the missing seeds into blocks, by the time that earlier ones took.
+
+    Blocks and their steps are multiples of `grain` seeds, up to `most`. They start at one grain, lengthen as
+    the run goes on, so that a night's run leaves thousands of files and not millions, and shorten at the
+    end, so that the workers finish together.
+    """
+
+    def __init__(self, missing: Iterable[range], grain: int, most: int) -> None:
+        self._missing, self._grain, self._most = deque(missing), min(grain, most), most
+        self.remaining = sum(map(len, self._missing))
+        self._largest, self._seeds, self._seconds = 0, 0.0, 1e-9
+
+    def observe(self, block: Block) -> None:
+        self._largest = max(self._largest, len(block.seeds))
+        self._seeds = 0.8 * self._seeds + len(block.seeds)  # forget slowly, as machines change speed
+        self._seconds = 0.8 * self._seconds + block.seconds + 1e-9
+
+    def take(self, workers: int, elapsed: float) -> tuple[range, int]:
+        """The next block, and its step."""
+        rate = self._seeds / self._seconds
+        size = min(rate * min(max(AT_RISK * elapsed, STEP_SECONDS), MOST_SECONDS), GROWTH * self._largest)
+        if workers > 1:
+            size = min(size, max(self.remaining / (2 * workers), rate * LEAST_SECONDS))
+        grains = max(1, int(min(size, self._most) / self._grain))
+        count = grains * self._grain
+        gap = self._missing.popleft()
+        if len(gap) > count:
+            self._missing.appendleft(gap[count:])
+        self.remaining -= len(gap[:count])
+        steps = max(1, round(count / max(rate * STEP_SECONDS, self._grain)))
+        return gap[:count], -(-grains // steps) * self._grain

@@ -1,0 +1,68 @@
+"""What a simulation gives the runner, and the machine that the runner gives back."""
+
+from threading import Event
+from typing import Any, Protocol
+
+import numpy as np
+
+Arrays = dict[str, np.ndarray]
+
+
+class Stopped(Exception):
+    """Raised inside a block to abandon it after an interrupt."""
+
+
+class Machine:
+    """Where a block runs. This is the CPU; `runner.cuda.Gpu` overrides the three transfers and `launch`."""
+
+    is_gpu = False
+
+    def __init__(self) -> None:
+        self.stop = Event()
+
+    def poll(self) -> None:
+        """Call between kernels, at least every second or so, to keep Ctrl-C prompt."""
+        if self.stop.is_set():
+            raise Stopped
+
+    def put(self, value: Any) -> Any:
+        """Move an array, or a nested NamedTuple of arrays and scalars, to the machine."""
+        return value
+
+    def get(self, array: Any) -> np.ndarray:
+        """An array's contents on the host. On the CPU this is the array itself."""
+        return array
+
+    def copy(self, source: Any, target: Any) -> None:
+        """Copy between two arrays on the machine."""
+        target[...] = source
+
+    def launch(self, body: Any, count: int, *arguments: Any) -> None:
+        """On a GPU, run `body(i, *arguments)` for every i below `count`, one thread each."""
+        raise NotImplementedError("the CPU calls its own cached kernels")
+
+
+class Job(Protocol):
+    """A validated, picklable simulation. A seed's output depends on the settings and that seed alone.
+
+    A job that runs several seeds together for the price of fewer may say how many in an attribute `grain`.
+    The CPU then hands it multiples of that.
+    """
+
+    def settings(self) -> dict[str, Any]:
+        """Everything that decides the numbers, as JSON values. Arrays and functions appear as digests."""
+
+    def shared(self) -> Arrays:
+        """Outputs that are the same for every seed, such as the checkpoints."""
+
+    def output_bytes(self) -> int:
+        """The size of one seed's outputs."""
+
+    def working_bytes(self) -> int:
+        """The scratch memory of one running seed. The CPU holds about one seed's at a time, a GPU all."""
+
+    def warm_up(self, machine: Machine) -> None:
+        """Compile or load the kernels that `run` will use, quickly, so that timing can leave this out."""
+
+    def run(self, seeds: range, machine: Machine) -> Arrays:
+        """Simulate a block. Every output has seeds on its first axis, and any checkpoints on its second."""

@@ -1,0 +1,130 @@
+"""The one seed runner: check, resume, hand out blocks, and store them as they finish."""
+
+import json
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from typing import Any, TypeVar, Unpack
+
+from banditcomm import __version__
+from banditcomm.common.checks import InputError
+from banditcomm.results.result import Result
+from banditcomm.runner.backends import Cuda, Threads
+from banditcomm.runner.blocks import Block, Schedule
+from banditcomm.runner.cluster import Dask
+from banditcomm.runner.job import Job
+from banditcomm.runner.options import RunOptions as RunOptions
+from banditcomm.runner.options import check_options
+from banditcomm.runner.recheck import refuse_other_kernels
+from banditcomm.runner.store import Folder, Memory, locked
+
+R = TypeVar("R", bound=Result)
+
+BACKENDS: dict[str, type[Threads]] = {"threads": Threads, "dask": Dask, "cuda": Cuda}
+TICK_SECONDS = 0.5  # between redraws of the progress bar, and looks at the size of a cluster
+GRACE_SECONDS = 2.0  # for stopped blocks to hand back their finished seeds
+
+_rehearsing = ContextVar("rehearsing", default=False)
+
+
+def run(job: Job, result_type: type[R], **options: Unpack[RunOptions]) -> R:
+    """Run a job's seeds as `options` say (see `RunOptions`), and wrap them in `result_type`."""
+    request = check_options(options)
+    backend = BACKENDS[request.backend](job, request)
+    settings = json.loads(json.dumps(job.settings(), default=lambda array: array.tolist()))
+    about = {"kind": result_type.kind, "device": backend.device, "settings": settings}
+    if _rehearsing.get():
+        raise _Rehearsed(about, backend)
+    shared = job.shared()
+    store: Memory | Folder = Memory(request.seeds)
+    with ExitStack() as stack:
+        if request.out is not None:
+            stack.enter_context(locked(request.out))
+            store = Folder(request.out, request.seeds, about | {"version": __version__}, shared)
+            store.require_room(job.output_bytes())
+        stack.enter_context(backend.start())
+        if isinstance(store, Folder):
+            refuse_other_kernels(store, backend)
+            store.begin()
+        schedule = Schedule(store.missing(), backend.grain, backend.most)
+        with _progress(request.progress, len(request.seeds), schedule.remaining) as advance:
+            started = time.perf_counter()
+            _compute(schedule, backend, store, advance)
+            seconds = time.perf_counter() - started
+        return result_type(settings, request.seeds, store.per_seed(), shared, seconds)
+
+
+def _compute(
+    schedule: Schedule, backend: Threads, store: Memory | Folder, advance: Callable[[int], Any]
+) -> None:
+    running: set[Future[Block]] = set()
+    started = looked = time.perf_counter()
+    width = backend.width()
+    try:
+        while schedule.remaining or running:
+            if (now := time.perf_counter()) > looked + TICK_SECONDS:
+                width, looked = backend.width(), now
+                advance(0)
+            while schedule.remaining and len(running) < 2 * width:  # a spare each, so that none waits
+                running.add(backend.submit(*schedule.take(width, now - started)))
+            for future in wait(running, TICK_SECONDS, FIRST_COMPLETED).done:
+                store.add(block := backend.collect(future))
+                running.remove(future)
+                schedule.observe(block)
+                advance(len(block.seeds))
+    except BaseException as error:
+        backend.stop()
+        if isinstance(store, Folder):
+            _salvage(running, store)
+            saved = len(store.seeds) - sum(map(len, store.missing()))
+            error.add_note(
+                f"{saved:,} of {len(store.seeds):,} seeds are saved in {store.path}. Run again to continue."
+            )
+        if isinstance(error, MemoryError):
+            raise InputError("seeds", f"the run does not fit in memory. {error}") from None
+        raise
+
+
+def _salvage(running: set[Future[Block]], folder: Folder) -> None:
+    for future in wait(running, GRACE_SECONDS).done:
+        with suppress(Exception):  # the caller reports the first failure
+            if future.result().seeds:
+                folder.add(future.result())
+
+
+@contextmanager
+def _progress(shown: bool, total: int, remaining: int) -> Iterator[Callable[[int], Any]]:
+    if not shown:
+        yield lambda seeds: None
+        return
+    from tqdm import tqdm
+
+    columns, rows = shutil.get_terminal_size()  # tqdm's own query hides the bar if a terminal reports 0 by 0
+    style = {
+        "unit": " seeds",
+        "unit_scale": total >= 10**4,
+        "ncols": columns - 1,
+        "nrows": rows,
+        "leave": False,
+    }
+    with tqdm(total=total, initial=total - remaining, miniters=0, smoothing=0, **style) as bar:
+        yield bar.update
+
+
+class _Rehearsed(BaseException):
+    """Carries a checked run out through the simulation function, past any `except Exception`."""
+
+
+def rehearse(simulation: Callable[[], Any]) -> tuple[dict[str, Any], Threads]:
+    """Make all of a simulation's checks but run nothing. Returns what identifies it, and its backend."""
+    token = _rehearsing.set(True)
+    try:
+        simulation()
+    except _Rehearsed as checked:
+        return checked.args[0], checked.args[1]
+    finally:
+        _rehearsing.reset(token)
+    raise InputError("simulation", "must be, or call, a simulation such as banditcomm.gossip")

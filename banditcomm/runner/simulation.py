@@ -1,0 +1,99 @@
+"""Turn declared settings and a function that builds a job into a public call such as `rmab`."""
+
+import difflib
+import inspect
+import textwrap
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, Generic, Protocol, TypeVar, cast
+
+from banditcomm.common.checks import InputError
+from banditcomm.common.settings import Settings
+from banditcomm.results.result import Result
+from banditcomm.runner.job import Job
+from banditcomm.runner.options import RunOptions
+from banditcomm.runner.run import run
+
+S = TypeVar("S", bound=Settings)
+R = TypeVar("R", bound=Result)
+
+
+@dataclass(frozen=True)
+class Prepared(Generic[R]):
+    """A call whose settings are checked and whose job is built. Nothing has run."""
+
+    job: Job
+    result_type: type[R]
+    options: RunOptions
+    idle: dict[str, str]  # the settings that were given but cannot act on this run, each with the reason
+    may_idle: frozenset[str]
+
+    def refuse_idle(self) -> None:
+        for name, reason in self.idle.items():
+            if name not in self.may_idle:
+                raise InputError(name, f"would have no effect: {reason}")
+
+    def run(self) -> R:
+        return run(self.job, self.result_type, **self.options)
+
+
+class Simulation(Protocol[R]):
+    def __call__(self, *arguments: Any, **keywords: Any) -> R: ...
+
+    def prepare(self, *arguments: Any, **keywords: Any) -> Prepared[R]: ...
+
+
+def simulation(
+    declared: type[S], result_type: type[R], seeds: int
+) -> Callable[[Callable[[S], Job]], Simulation[R]]:
+    """Decorate a function from checked settings to a job. `seeds` is the default number of seeds.
+
+    The job may have a method `idle()`, which maps each setting that cannot act on it to the reason.
+    """
+    declarations = declared.declarations()
+    signature = inspect.signature(declared)
+    may_idle = frozenset(name for name, (_, each) in declarations.items() if each.may_idle)
+
+    def decorate(build: Callable[[S], Job]) -> Simulation[R]:
+        def prepare(*arguments: Any, **keywords: Any) -> Prepared[R]:
+            _refuse_unknown(keywords, declarations)
+            options = {name: keywords.pop(name) for name in RunOptions.__annotations__ if name in keywords}
+            given = signature.bind(*arguments, **keywords).arguments
+            job = build(declared(**given))
+            reasons = job.idle() if hasattr(job, "idle") else {}
+            idle = {name: reasons[name] for name in given if name in reasons and given[name] is not None}
+            return Prepared(job, result_type, cast(RunOptions, {"seeds": seeds} | options), idle, may_idle)
+
+        @wraps(build, assigned=("__module__", "__name__", "__qualname__"))
+        def call(*arguments: Any, **keywords: Any) -> R:
+            prepared = prepare(*arguments, **keywords)
+            prepared.refuse_idle()
+            return prepared.run()
+
+        options = inspect.Parameter("options", inspect.Parameter.VAR_KEYWORD)
+        public = inspect.Signature([*signature.parameters.values(), options], return_annotation=result_type)
+        call.__doc__ = f"{inspect.getdoc(build)}\n\nArgs:\n{_arguments_help(declared, seeds)}"
+        vars(call).update(prepare=prepare, __signature__=public)
+        return cast(Simulation[R], call)
+
+    return decorate
+
+
+def _refuse_unknown(keywords: Mapping[str, Any], declarations: Mapping[str, Any]) -> None:
+    known = [*declarations, *RunOptions.__annotations__]
+    for name in keywords:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            hint = f"Did you mean {close[0]}?" if close else "The function's help lists its settings."
+            raise InputError(name, f"is not a setting of this simulation, nor a run option. {hint}")
+
+
+def _arguments_help(declared: type[Settings], seeds: int) -> str:
+    lines = []
+    for name, (_, each) in declared.declarations().items():
+        lines.append(f"{name}: {each.help}" + (f" One of {', '.join(each.options)}." if each.options else ""))
+    others = ", ".join(f"`{name}`" for name in RunOptions.__annotations__ if name != "seeds")
+    lines.append(f"**options: How to run: `seeds` ({seeds:,} by default), {others}.")
+    wrapper = textwrap.TextWrapper(100, initial_indent=" " * 4, subsequent_indent=" " * 8)
+    return "\n".join(map(wrapper.fill, lines))
