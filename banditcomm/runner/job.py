@@ -41,6 +41,17 @@ class Machine:
         """On a GPU, run `body(i, *arguments)` for every i below `count`, one thread each."""
         raise NotImplementedError("the CPU calls its own cached kernels")
 
+    def for_each(self, body: Any, loop: Any, count: int, *arguments: Any) -> None:
+        """Run `body(i, *arguments)` for every i below `count`, and then `poll`.
+
+        A GPU gives each i a thread. The CPU calls `loop(count, *arguments)`, a kernel that loops over `body`.
+        """
+        if self.is_gpu:
+            self.launch(body, count, *arguments)
+        else:
+            loop(count, *arguments)
+        self.poll()
+
 
 class Job(Protocol):
     """A validated, picklable simulation. A seed's output depends on the settings and that seed alone.
