@@ -1,6 +1,5 @@
 """`banditcomm plan`, and the example log to try it on."""
 
-import os
 from typing import Any
 
 import click
@@ -54,20 +53,12 @@ def plan(path: str, as_json: bool, out: str | None = None, **settings: Any) -> N
     LOG is a CSV or Parquet file with one row per id and period. The list goes to standard output as CSV,
     and a summary to standard error.
     """
-    from banditcomm.common.checks import InputError
-    from banditcomm.logs import api
-    from banditcomm.logs.result import check_target, replace_file
+    from banditcomm.logs import api, targets
 
-    if (
-        out is not None
-        and os.path.isfile(check_target("out", out))
-        and os.path.isfile(path)
-        and os.path.samefile(out, path)
-    ):
-        raise InputError("out", "is the log itself")
+    target = None if out is None else targets.check_target("out", out, targets.sources(path))
     result = api.plan(path, **settings)
-    if out is not None:
-        replace_file("out", out, result.to_csv())
+    if target is not None:
+        targets.write("out", target, result.to_csv().encode())
     if as_json:
         echo_json(result.to_dict())
     elif out is None:
@@ -79,16 +70,15 @@ def plan(path: str, as_json: bool, out: str | None = None, **settings: Any) -> N
 @click.option("--ids", type=count, help="The number of members.  [default: 200]")
 @click.option("--weeks", type=count, help="The number of weeks.  [default: 30]")
 @click.option("--seed", type=count, help="The seed of the random numbers.  [default: 0]")
-@click.option("--out", metavar="FILE", help="Write the log to this CSV file.  [default: standard output]")
+@click.option("--out", metavar="FILE", help="Write the log to this new CSV file.  [default: standard output]")
 @json_option
 def example_log(as_json: bool, out: str | None = None, **settings: Any) -> None:
     """Generate a made-up log to try `plan` on."""
     from banditcomm.logs import example
-    from banditcomm.logs.result import replace_file
 
     text = example.example_log(**settings)
     if out is not None:
-        replace_file("out", out, text)
+        example.save("out", out, text)
     if as_json:
         echo_json({"csv": text})
     elif out is None:

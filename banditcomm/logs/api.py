@@ -17,6 +17,7 @@ from banditcomm.logs.report import report
 from banditcomm.logs.result import Plan
 from banditcomm.logs.rows import read_rows
 from banditcomm.logs.sheet import ENCODINGS, open_sheet
+from banditcomm.logs.targets import sources
 from banditcomm.planning.arms import check_discount
 
 
@@ -111,4 +112,4 @@ def plan(
     model = learn(timeline, states, actions, design(rows.features, features, len(rows.ids)))
     too_soon = min_gap > 0 and timeline.periods_rested(actions.codes) < min_gap
     blocked = np.select([~rows.eligible, too_soon], ["ineligible", "min_gap"], "")[model.arms]
-    return report(timeline, model, choose(model, blocked, budget, discount), features)
+    return report(timeline, model, choose(model, blocked, budget, discount), features, sources(log))

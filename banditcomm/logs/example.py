@@ -6,7 +6,9 @@ import io
 
 import numpy as np
 
-from banditcomm.common import checks
+from banditcomm.common import checks, files
+from banditcomm.common.checks import InputError
+from banditcomm.logs import targets
 
 
 def simulate(
@@ -60,3 +62,13 @@ def example_log(ids: int = 200, weeks: int = 30, seed: int = 0) -> str:
             [f"{i + 1:03}", dates[t], states[i, t], actions[i, t] if t < weeks - 1 else "", *about]
         )
     return text.getvalue()
+
+
+def save(name: str, path: str, text: str) -> None:
+    """Write an example, unless the file holds anything else: it could be someone's real log."""
+    target, content = files.writable_file(name, path), text.encode()
+    with files.blame(name, f"read {target}"):
+        size = target.stat().st_size if target.exists() else 0
+        if size > 0 and (size != len(content) or target.read_bytes() != content):
+            raise InputError(name, f"{target} already holds other data; remove it or choose another name")
+    targets.write(name, target, content)

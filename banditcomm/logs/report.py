@@ -1,5 +1,7 @@
 """Assemble a `Plan` from the log, the model and the choice."""
 
+from pathlib import Path
+
 import numpy as np
 
 from banditcomm.logs.choice import Choice
@@ -69,7 +71,9 @@ def _summary(
     )
 
 
-def report(timeline: Timeline, model: Model, choice: Choice, features: list[str]) -> Plan:
+def report(
+    timeline: Timeline, model: Model, choice: Choice, features: list[str], sources: dict[str, Path]
+) -> Plan:
     columns = _call_list(timeline, model, choice)
     order = np.lexsort((-choice.scores, choice.actions == 0))
     return Plan(
@@ -78,4 +82,5 @@ def report(timeline: Timeline, model: Model, choice: Choice, features: list[str]
         counts=model.counts[order],
         transitions=model.transitions[order],
         rewards=model.rewards[order],
+        sources=sources,
     )

@@ -5,8 +5,6 @@ import html
 import io
 import os
 import re
-import shutil
-import tempfile
 import textwrap
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -15,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from banditcomm.common import checks
-from banditcomm.common.checks import InputError
+from banditcomm.logs import targets
 from banditcomm.logs.holdout import HeldOut
 from banditcomm.results.tables import Table
 
@@ -75,28 +73,6 @@ def _cells(column: np.ndarray) -> list[Any]:
     return ["'" + cell if cell in risky else cell for cell in column] if risky else column.tolist()
 
 
-def check_target(name: str, path: Any) -> Path:
-    if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in os.fsdecode(path):
-        raise InputError(name, f"must be the path of a file, got {path!r}")
-    target = Path(os.path.realpath(path))
-    if not os.path.isdir(target.parent) or (os.path.exists(target) and not os.path.isfile(target)):
-        raise InputError(name, f"{path} is not an ordinary file in a folder that exists")
-    return target
-
-
-def replace_file(name: str, path: Any, text: str) -> None:
-    """Write `text` so that the file is either its old self or complete. `name` is the argument to blame."""
-    target = check_target(name, path)
-    try:
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            (draft := Path(folder, "draft")).write_bytes(text.encode())
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-    except OSError as error:
-        raise InputError(name, f"cannot write {path}: {error.strerror}") from None
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class Plan:
     """Who gets which action now. Ids that get one come first, and each group runs from the highest score.
@@ -107,6 +83,7 @@ class Plan:
         counts: Each id's transitions (N, S, A, S), with states and actions in the summary's order.
         transitions: The estimated probabilities (N, S, A, S).
         rewards: The estimated rewards (N, S, A).
+        sources: The files that were read, which saving never replaces.
     """
 
     columns: dict[str, np.ndarray]
@@ -114,6 +91,7 @@ class Plan:
     counts: np.ndarray
     transitions: np.ndarray
     rewards: np.ndarray
+    sources: dict[str, Path]
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -140,7 +118,7 @@ class Plan:
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the call list to the CSV file `path`. A failure leaves an existing file as it was."""
-        replace_file("path", path, self.to_csv())
+        targets.write("path", targets.check_target("path", path, self.sources), self.to_csv().encode())
 
     def table(self, rows: int = 10) -> Table:
         """The top `rows` rows of the call list."""

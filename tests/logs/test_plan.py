@@ -3,8 +3,8 @@
 import itertools
 import json
 import math
+import os
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -243,11 +243,10 @@ def test_a_failed_run_leaves_files_intact(tmp_path, monkeypatch):
         "is the log itself" in run(tmp_path / "log.csv", "--budget", 3, "--out", tmp_path / "log.csv").stderr
     )
 
-    def disk_full(path, content):
-        path.write_text("half a")
+    def disk_full(descriptor):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Path, "write_bytes", disk_full)
+    monkeypatch.setattr(os, "fsync", disk_full)
     assert "--out: cannot write" in run(tmp_path / "log.csv", "--budget", 3, "--out", out).stderr
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {
         "plan.csv": "yesterday",
@@ -261,7 +260,7 @@ def test_bad_flags_exit_with_2_and_are_named(tmp_path):
         *itertools.product(["--budget", "--discount", "--min-gap", "--period", "--costs"], numbers),
         *itertools.product(["--id", "--time", "--state", "--action", "--reward", "--eligible"], ["", "x"]),
         *itertools.product(["--features", "--state-rewards", "--encoding"], ["", "x", "0=1,0=2", "=1"]),
-        *itertools.product(["--out"], ["", tmp_path, tmp_path / "absent" / "plan.csv"]),
+        *itertools.product(["--out"], ["", tmp_path, path / "plan.csv"]),
         ("--date-format", ""),
     ]
     for flag, value in cases:
@@ -279,3 +278,18 @@ def test_the_example_is_reproducible(tmp_path):
     run("--ids", 5, "--out", tmp_path / "log.csv", command=commands.example_log)
     assert (tmp_path / "log.csv").read_text() == example_log(5) != example_log(5, seed=1)
     assert run("--ids", 5, command=commands.example_log).stdout == example_log(5)
+
+
+def test_no_output_replaces_a_log(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    before, result = write(tmp_path).read_text(), plan("log.csv", 3)
+    (tmp_path / "link.csv").symlink_to("log.csv")
+    monkeypatch.chdir(tmp_path.parent)
+    for name in ("log.csv", "link.csv"):
+        with pytest.raises(InputError, match="^path: .*the log itself"):
+            result.save(tmp_path / name)
+        refused = run("--out", tmp_path / name, command=commands.example_log)
+        assert refused.exit_code == 2 and "other data" in refused.stderr
+    assert (tmp_path / "log.csv").read_text() == before
+    for _ in range(2):
+        assert run("--ids", 5, "--out", tmp_path / "new.csv", command=commands.example_log).exit_code == 0
