@@ -9,10 +9,10 @@ from .planning.knapsack import knapsack as knapsack
 from .planning.policy import lagrangian_policy as lagrangian_policy
 from .planning.whittle import whittle as whittle
 from .restless.api import rmab as rmab
+from .restless.models.continuous import ContinuousModel as ContinuousModel
 from .restless.models.domains import Armman as Armman
-from .restless.models.own import ContinuousModel as ContinuousModel
-from .restless.models.own import FiniteModel as FiniteModel
-from .restless.models.own import maternal_health as maternal_health
+from .restless.models.finite import FiniteModel as FiniteModel
+from .restless.models.finite import maternal_health as maternal_health
 from .restless.results import RmabResult as RmabResult
 from .results.result import Result as Result
 from .results.result import load as load

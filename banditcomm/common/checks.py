@@ -103,6 +103,21 @@ def distributions(name: str, values: np.ndarray) -> np.ndarray:
     return values / sums
 
 
+def transitions(name: str, value: Any, axes: int, max_states: int = 10_000) -> np.ndarray:
+    """Probabilities [arm, state, action, next state] whose rows sum to 1. With 3 axes there is no arm."""
+    values = array(name, value, axes)
+    *others, states, actions, outcomes = values.shape
+    if states != outcomes:
+        order = ", ".join(["arm", "state", "action", "next state"][-axes:])
+        problem = f"must have axes [{order}], got shape {values.shape}"
+        if states == actions or outcomes in (actions, *others):
+            problem += ". The axes look swapped"
+        raise InputError(name, problem)
+    if states > max_states:
+        raise InputError(name, f"has {states:,} states; the limit is {max_states:,}")
+    return distributions(name, values)
+
+
 def extra(module: str, name: str, group: str) -> ModuleType:
     """Import an optional dependency that the argument `name` needs, or say which extra brings it."""
     try:

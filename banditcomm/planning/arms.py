@@ -7,26 +7,17 @@ import numpy as np
 from banditcomm.common import checks
 from banditcomm.common.checks import InputError
 
-MAX_STATES = 10_000
 MAX_REWARD = 1e100
 
 
 def check_arms(transitions: Any, rewards: Any, actions: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Transitions (N, S, A, S) whose rows sum to 1, and rewards (N, S, A). `actions` is the required A."""
-    transitions = checks.array("transitions", transitions, 4)
-    arms, states, choices, outcomes = transitions.shape
-    if states != outcomes:
-        problem = f"must have axes [arm, state, action, next state], got shape {transitions.shape}"
-        if outcomes in (choices, arms) or states == choices:
-            problem += ". The axes look swapped"
-        raise InputError("transitions", problem)
+    transitions = checks.transitions("transitions", transitions, 4)
+    arms, states, choices, _ = transitions.shape
     if actions is not None and choices != actions:
         raise InputError(
             "transitions", f"has {choices} actions, not {actions}; `lagrangian_policy` takes any number"
         )
-    if states > MAX_STATES:
-        raise InputError("transitions", f"has {states:,} states; the limit is {MAX_STATES:,}")
-    transitions = checks.distributions("transitions", transitions)
     rewards = checks.array("rewards", rewards, 2, 3)
     if rewards.shape != (arms, states, choices)[: rewards.ndim]:
         raise InputError(

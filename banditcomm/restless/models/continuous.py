@@ -1,0 +1,123 @@
+"""Users' restless bandits with a state in [0, 1], given as a step function."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.core.errors import NumbaError
+
+from banditcomm.common import checks
+from banditcomm.common.checks import InputError
+from banditcomm.common.digest import digest
+from banditcomm.restless.kernels.world import CUSTOM, count_moves
+from banditcomm.restless.models.base import Arms
+from banditcomm.restless.models.grid import Grid, interval_grid
+from banditcomm.restless.models.own import MAX_CELLS, OwnModel, reward_span
+
+_SLICES = 4000  # a reward function is read at the middles of this many slices of [0, 1]
+_REWARD_LEVELS = 50  # and a cell spans at most one of this many levels of its range
+
+
+@cache
+def _callback(step: Any) -> Any:
+    """The user's step as the C function that `kernels.world` calls. An exception in it becomes NaN."""
+    real, whole = types.float64, types.int64
+
+    @numba.cfunc(real(real, whole, real, real, types.CPointer(real), whole))
+    def callback(state: float, action: int, uniform: float, normal: float, row: Any, size: int) -> float:
+        try:
+            return step(state, action, numba.carray(row, size), uniform, normal)
+        except Exception:
+            return np.nan
+
+    return callback
+
+
+def _cut(reward: Callable[[np.ndarray], Any] | None) -> tuple[Grid, np.ndarray, tuple[float, float]]:
+    """Cells fine enough for this reward function, the line that fits it in each, and its range."""
+    if reward is None:
+        grid = interval_grid()
+        return grid, np.tile([0.0, 1.0], (len(grid.centres), 1)), (0.0, 1.0)
+    if not callable(reward):
+        raise InputError("reward", "must be a function from a state in [0, 1] to a number")
+    states = (np.arange(_SLICES) + 0.5) / _SLICES
+    values = checks.array("reward", [reward(state) for state in states], 1)
+    low, high = reward_span("reward", values)
+    grid = interval_grid(np.rint((values - low) / (high - low) * _REWARD_LEVELS))
+    if len(grid.centres) > MAX_CELLS:
+        raise InputError("reward", f"varies too fast: it needs {len(grid.centres)} cells, over {MAX_CELLS}")
+    cells = grid.of_slice[:-1]
+    x, y = (np.bincount(cells, part) / np.bincount(cells) for part in (states, values))
+    offsets = states - x[cells]
+    slopes = np.bincount(cells, offsets * values) / (np.bincount(cells, offsets**2) + 1e-12)
+    return grid, np.c_[y - slopes * x, slopes], (low, high)
+
+
+class ContinuousModel(OwnModel):
+    """A restless bandit whose state lies in [0, 1] and starts uniformly.
+
+    Args:
+        step: an `@njit` function `(state, action, parameters, uniform, normal) -> next state`. It gets
+            the arm's row of `parameters` and one draw of each kind, and must use no other randomness.
+        parameters: (arms, k).
+        costs: (actions,), starting with 0.
+        reward: a function from a state to its true reward. The default is the state itself.
+        paid: "arrival" or "current", as for `FiniteModel`.
+        budget: the budget per step, unless `rmab` is given one.
+        features: (arms, m), which say who is near whom. The default is `parameters`.
+    """
+
+    name, kind = "continuous", CUSTOM
+
+    def __init__(
+        self,
+        step: Callable[..., float],
+        parameters: Any,
+        costs: Any = (0, 1),
+        *,
+        reward: Callable[[Any], Any] | None = None,
+        paid: str = "arrival",
+        budget: float | None = None,
+        features: Any = None,
+    ) -> None:
+        parameters = checks.array("parameters", parameters, 1, 2)
+        parameters = parameters.reshape(len(parameters), -1).copy()
+        self._set_up(len(parameters), costs, budget, paid)
+        self.grid, lines, self.reward_range = _cut(reward)
+        rewards = np.broadcast_to(lines, (self.arms, *lines.shape))
+        start = np.tile(self.grid.widths, (self.arms, 1))
+        self._arms, self.step = Arms(self._features(features, parameters), rewards, parameters, start), step
+        self._transitions: np.ndarray | None = None
+        if not numba.extending.is_jitted(step):
+            raise InputError("step", "must be a function decorated with numba.njit")
+        try:
+            self._sample_moves(4)
+        except NumbaError as error:
+            form = "(state, action, parameters, uniform, normal) -> next state"
+            raise InputError("step", f"does not compile as {form}: {str(error)[:600]}") from None
+
+    def step_address(self) -> int:
+        return int(_callback(self.step).address)
+
+    def _sample_moves(self, draws: int) -> np.ndarray:
+        cells = len(self.grid.centres)
+        counts = np.zeros((self.arms, cells, len(self.costs), cells if draws > 4 else 1))
+        grid = self.grid.centres, self.grid.of_slice * np.int16(draws > 4), self.grid.slices
+        arm, state, action, moved = count_moves(
+            self.step_address(), self._arms.parameters, grid, draws, counts
+        )
+        if arm >= 0:
+            where = f"for arm {arm} in state {state:g} under action {action}"
+            raise InputError("step", f"raised or gave {moved:g} {where}; states must stay in [0, 1]")
+        return counts / draws
+
+    def transitions(self, arms: Arms) -> np.ndarray:
+        if self._transitions is None:
+            self._transitions = self._sample_moves(20_000)
+        return self._transitions
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"step": digest(self.step)}
