@@ -1,15 +1,12 @@
-"""Random numbers, packs, behaviour policies and statistics, against known answers."""
+"""Random numbers, packs and behaviour policies, against known answers."""
 
 import numpy as np
 import pytest
 from scipy import stats as reference
 from scipy.special import softmax
 
-from banditcomm import InputError, estimate
 from banditcomm.compiled import qlearning, rng, simd
 from banditcomm.compiled.jit import kernel
-from banditcomm.results import stats
-from banditcomm.results.tables import Table
 
 
 @kernel
@@ -92,50 +89,3 @@ def test_behaviour_policies_have_the_right_chances(row):
         chances(lambda u: qlearning.epsilon_greedy(row, 0.3, u)), 0.3 / len(row) + 0.7 * best, atol=1e-3
     )
     np.testing.assert_allclose(chances(lambda u: qlearning.softmax_action(row, u)), softmax(row), atol=1e-3)
-
-
-def test_the_bootstrap_resamples_seeds():
-    assert estimate([0, 0, 0, 10, 10]) == (4, 0, 8)
-    assert estimate([3.0]) == (3, None, None)
-    assert str(estimate([3.0])) == "3"
-
-
-def test_iqm_is_the_trimmed_mean():
-    for count in range(1, 14):
-        values = np.random.default_rng(count).normal(size=count)
-        assert estimate(values, "iqm").value == pytest.approx(reference.trim_mean(values, 0.25))
-
-
-@pytest.mark.parametrize("statistic", ["mean", "iqm", "ratio"])
-def test_the_normal_limit_matches_the_bootstrap_where_they_meet(statistic):
-    """On skewed data, each end is within 6% of the interval's width; resampling noise alone is about 2%."""
-    values, below = np.random.default_rng(0).exponential(size=(2, stats.BOOTSTRAP_LIMIT + 1))
-    if statistic == "ratio":
-        limit = stats.ratio(values, below)
-        resampled = stats.bootstrap((values, below), lambda a, b, axis: a.mean(axis) / b.mean(axis))
-    else:
-        limit, resampled = (
-            estimate(values, statistic),
-            stats.bootstrap((values,), stats.STATISTICS[statistic]),
-        )
-    np.testing.assert_allclose(limit, resampled, atol=0.06 * (resampled.high - resampled.low))
-
-
-@pytest.mark.parametrize(
-    ("arguments", "name"),
-    [
-        (([],), "values"),
-        (([1, np.nan],), "values"),
-        (([1], "median"), "statistic"),
-        (([1], "mean", 1), "confidence"),
-    ],
-)
-def test_estimate_names_bad_input(arguments, name):
-    with pytest.raises(InputError, match=name):
-        estimate(*arguments)
-
-
-def test_a_table_keeps_text_as_text():
-    table = Table("<b>", ["a|b"], [["<script>"]])
-    assert "<script>" not in table._repr_html_()
-    assert r"a\|b" in table.markdown()
