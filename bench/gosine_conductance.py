@@ -12,7 +12,7 @@ import numpy as np
 
 from banditcomm import gossip
 from banditcomm.gosine.conductance import Conductance, conductance
-from banditcomm.gosine.graphs import FAMILIES
+from banditcomm.gosine.settings import FAMILIES
 from banditcomm.results import style
 from banditcomm.results.stats import Estimate, bootstrap, estimate
 from banditcomm.results.tables import Table

@@ -3,7 +3,6 @@
 import math
 import re
 import reprlib
-from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Real
@@ -14,11 +13,11 @@ import numpy as np
 from banditcomm.common import checks
 from banditcomm.common.checks import InputError
 from banditcomm.common.digest import digest
+from banditcomm.gosine.settings import Budget, number_or_list
 from banditcomm.gosine.state import NEVER
 
 MOST_PHASES = 10**7
 FARTHEST = 10**15  # beyond every horizon, yet small enough to stretch and add without overflow
-Budget = str | float | Sequence[float] | np.ndarray
 
 _ROOT = re.compile(r"t(?:\^|\*\*)(?:1/(?P<beta>\d+\.?\d*)|(?P<power>\d*\.?\d+))")
 _LOG = re.compile(r"(?:ln|log)(?P<square>\^?2|²)?t?")
@@ -48,11 +47,11 @@ def phases(budget: Budget, horizon: int) -> Phases:
         beta = float(match["beta"]) if match["beta"] else 1 / max(float(match["power"]), 1e-9)
         return phases(beta, horizon)
     try:
-        numbers = [float(part) for part in text.removesuffix(",").split(",")]
+        numbers = number_or_list(text)
     except ValueError:
         forms = "'t^(1/3)' or another root, 'ln^2 t', 'ln t', or phase ends such as 10,100,1000"
         raise InputError("budget", f"must be {forms}; got {reprlib.repr(budget)}") from None
-    return phases(numbers if "," in text else numbers[0], horizon)
+    return phases(numbers, horizon)
 
 
 def _up_to(ends: np.ndarray, horizon: int) -> np.ndarray:

@@ -14,10 +14,8 @@ import numpy as np
 from banditcomm.common import checks
 from banditcomm.common.checks import InputError
 from banditcomm.common.digest import digest
+from banditcomm.gosine.settings import DEFAULT_AGENTS, FAMILIES, MOST_AGENTS
 
-FAMILIES = ("complete", "ring", "star", "path", "grid", "regular", "barbell")
-DEFAULT_AGENTS = 15
-MOST_AGENTS = 10**6
 MOST_EDGES = 4 * 10**6  # for a generated graph
 
 
@@ -28,6 +26,12 @@ class Network:
     name: str
     agents: int
     weights: Any = None
+
+    def idle(self) -> dict[str, str]:
+        """The settings that cannot act on this graph, each with the reason."""
+        if self.name.startswith("regular"):
+            return {}
+        return dict.fromkeys(["degree", "graph_seed"], "it is for the regular graph, of 3 agents or more")
 
     def sampler(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The gossip matrix as row offsets, neighbours and cumulative probabilities."""

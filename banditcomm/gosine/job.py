@@ -45,6 +45,7 @@ def strategy(index: Any, width: int, pooled: bool) -> tuple[float, bool]:
 @dataclass(frozen=True)
 class GossipJob:
     described: dict[str, Any]
+    idle_settings: dict[str, str]
     index: Any
     play: Play
     talk: Talk  # under full interaction its one agent stands for them all
@@ -53,6 +54,9 @@ class GossipJob:
 
     def settings(self) -> dict[str, Any]:
         return self.described
+
+    def idle(self) -> dict[str, str]:
+        return self.idle_settings
 
     def shared(self) -> Arrays:
         return {"checkpoints": self.checkpoints, "means": self.play.means}

@@ -67,7 +67,9 @@ def test_the_relay_follows_the_reference(matrix):
 )
 def test_any_small_problem_follows_the_reference(means, agents, lengths, algorithm, delta, flags):
     """These include ties for the best arm, more agents than arms, and phases of one step."""
-    rules = {"algorithm": algorithm, "delta": delta, "fast_elimination": flags[0], "shuffle": flags[1]}
+    rules = {"algorithm": algorithm, "fast_elimination": flags[0], "shuffle": flags[1]}
+    if algorithm == "async":
+        rules["delta"] = delta
     check(np.array(means, float), [None] * agents, 150, reference.ucb(4), 1, np.cumsum(lengths), **rules)
 
 

@@ -13,6 +13,7 @@ from banditcomm import InputError, gossip, load
 from banditcomm.cli.gossip import gossip as command
 from banditcomm.gosine import bounds
 from banditcomm.gosine.experiments import reproduce
+from bench.timing import python
 
 SETTINGS = [name for name in inspect.signature(gossip).parameters if name != "options"]
 NONSENSE = ["", "x" * 5000, [], 0, -1, math.nan, math.inf, 10**30, 1e300, 1j, object(), [[1, "a"]], {}, b"1"]
@@ -61,6 +62,41 @@ def test_every_flag_refuses_nonsense_by_name(flag):
 def test_errors_name_the_cause(given, words):
     with pytest.raises(InputError, match=words):
         gossip(**given)
+
+
+@pytest.mark.parametrize(
+    "given, name",
+    [
+        ({"degree": 3}, "degree"),
+        ({"graph": "ring", "graph_seed": 1}, "graph_seed"),
+        ({"graph": "regular", "agents": 2, "degree": 3}, "degree"),
+        ({"delta": 0.2}, "delta"),
+        ({"algorithm": "async", "agents": 1, "delta": 0.2}, "delta"),
+    ],
+)
+def test_a_setting_that_cannot_act_is_refused(given, name):
+    with pytest.raises(InputError, match=f"^{name}: would have no effect"):
+        gossip(**given)
+
+
+@pytest.mark.parametrize(
+    "given, idle",
+    [
+        ({"algorithm": "full", "graph": "ring", "budget": 2}, {"graph", "budget"}),
+        ({"algorithm": "no_comm", "graph": [[0, 1], [1, 0]], "fast_elimination": True}, {"fast_elimination"}),
+        ({"index": "thompson", "alpha": 2}, {"alpha"}),
+        ({"algorithm": "async", "graph": "regular", "degree": 4, "graph_seed": 1, "delta": 1}, set()),
+    ],
+)
+def test_what_the_manual_says_is_ignored_is_reported_but_allowed(given, idle):
+    prepared = gossip.prepare(**given)
+    prepared.refuse_idle()
+    assert set(prepared.idle) == idle
+
+
+def test_the_help_needs_no_compiler_and_no_graph_library():
+    script = "import sys, banditcomm.cli.gossip; print({'numba', 'networkx', 'scipy'} & set(sys.modules))"
+    assert python("-c", script).strip() == "set()"
 
 
 def test_the_command_gives_the_apis_numbers_as_json():

@@ -1,5 +1,4 @@
 from dataclasses import replace
-from unittest import mock
 
 import numpy as np
 from scipy import stats
@@ -10,8 +9,7 @@ from banditcomm.runner.job import Machine
 
 def job(**settings):
     """What `gossip` would hand to the runner."""
-    with mock.patch("banditcomm.runner.run.run", lambda job, *_, **__: job):
-        return gossip(**settings)
+    return gossip.prepare(**settings).job
 
 
 def outputs(seeds, play=(), **settings):
