@@ -7,16 +7,14 @@ allocate, so scratch arrays are passed in. `@kernel` marks a CPU entry point tha
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import platformdirs
 from numba.core import event
 from numba.extending import register_jitable
 
+from banditcomm.compiled import cache
 from banditcomm.compiled.linking import LinkOnly
-from banditcomm.compiled.sources import fingerprint
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -37,30 +35,10 @@ def inline(function: F) -> F:
 
 
 def kernel(function: F) -> F:
-    """Compile on first call, release the GIL, and cache on disk.
-
-    Numba's own cache ignores edits to callees in other files. Ours lives in a folder named by all the
-    code that the kernel can reach, and is skipped if that folder cannot be used.
-    """
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)
-    users = numba.config.CACHE_DIR
-    checked = "-checked" if numba.config.BOUNDSCHECK else ""
-    folder = Path(
-        users or platformdirs.user_cache_dir(), "banditcomm", fingerprint(function.__module__) + checked
-    )
-    numba.config.CACHE_DIR = str(folder)
-    try:
-        dispatcher = compiled(function)
-        if numba.config.DISABLE_JIT:
-            return function
-        dispatcher.enable_caching()
-        if Path(dispatcher.stats.cache_path).is_relative_to(folder):
-            return cast(F, dispatcher)
-    except RuntimeError:  # Numba found no writable folder at all
-        pass
-    finally:
-        numba.config.CACHE_DIR = users
-    return cast(F, compiled(function))
+    """Compile on first call, release the GIL, and cache on disk."""
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    cache.attach(dispatcher, function)
+    return cast(F, dispatcher)
 
 
 class _Announcer(event.Listener):

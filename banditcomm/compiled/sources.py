@@ -10,15 +10,17 @@ _IMPORT = re.compile(r"^from (banditcomm[\w.]*) import (\([^)]*\)|.*)", re.MULTI
 
 
 @cache
-def _source(module: str) -> str:
-    path = _ROOT / (module.replace(".", "/") + ".py")
+def source(module: str) -> str:
+    """The text of a module beside this package, as first read. It is empty for any other name."""
+    place = _ROOT / module.replace(".", "/")
+    path = place / "__init__.py" if place.is_dir() else place.with_name(f"{place.name}.py")
     return path.read_text(encoding="utf-8") if path.is_file() else ""
 
 
 def _imports(module: str) -> set[str]:
     found = set()
-    for parent, names in _IMPORT.findall(_source(module)):
-        found |= {parent} if _source(parent) else {f"{parent}.{name}" for name in re.findall(r"\w+", names)}
+    for parent, names in _IMPORT.findall(source(module)):
+        found |= {parent, *filter(source, (f"{parent}.{name}" for name in re.findall(r"\w+", names)))}
     return found
 
 
@@ -29,4 +31,4 @@ def fingerprint(module: str) -> str:
     while waiting:
         seen.add(name := waiting.pop())
         waiting |= _imports(name) - seen
-    return hashlib.sha256("\0".join(map(_source, sorted(seen))).encode()).hexdigest()[:16]
+    return hashlib.sha256("\0".join(map(source, sorted(seen))).encode()).hexdigest()[:16]
