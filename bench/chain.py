@@ -115,7 +115,8 @@ def _chain_rows(quick: bool) -> Iterator[Row]:
     )
     local = best(partial(chain, seeds=10**5, threads=1), 2)
     for learner in ("replay", "l5_greedy", "l6_softmax", "l5_story"):
-        ours = best(partial(chain, learner=learner, sender_episodes=100, seeds=10**5, threads=1), 2)
+        sender = {"sender_episodes": 100} if learner == "l5_story" else {}
+        ours = best(partial(chain, learner=learner, **sender, seeds=10**5, threads=1), 2)
         yield Row(f"chain, {learner}, 100,000 seeds", ours, "our local learner", local)
 
 

@@ -4,22 +4,13 @@ from typing import Any
 
 import click
 
-from banditcomm.cli.common import Command, count, echo_json, plot_option, run_options, show, write_plot
-
-epsilon_option = click.option("--epsilon", type=float, help="The chance of a random action.  [default: 0.3]")
-discount_option = click.option("--discount", type=float, help="The paper's beta.  [default: 0.9]")
+from banditcomm.cli.common import Command, echo_json, flags, plot_option, run_options, show, write_plot
+from banditcomm.common.checks import InputError
+from banditcomm.theory.settings import ChainSettings, ExactSettings
 
 
 @click.command(cls=Command)
-@click.option("--n", type=count, help="The goal's index, an even number.  [default: 8]")
-@click.option("--learner", metavar="NAME", help="One of the learners above.  [default: local]")
-@epsilon_option
-@click.option("--episodes", type=count, help="Episodes before a run is censored.  [default: 100]")
-@discount_option
-@click.option("--goal-reward", type=float, help="The paper's C.  [default: 2]")
-@click.option("--learning-rate", type=float, help="The step size of an update.  [default: 1]")
-@click.option("--sender-episodes", type=count, help="How long a story's sender learns.  [default: 1000]")
-@click.option("--checkpoints", type=count, help="Record the Q error this many times.  [default: 0]")
+@flags(ChainSettings)
 @click.option("--exact-only", is_flag=True, help="Solve without simulating, for any number of episodes.")
 @plot_option
 @run_options
@@ -37,7 +28,6 @@ def chain(exact_only: bool, as_json: bool, plot: str | None = None, **settings: 
       l6_greedy, l6_softmax  follows the optimal Q of Lemma 6's sender
       l5_story, l6_story     follows a sender that first learns for itself
     """
-    from banditcomm.common.checks import InputError
     from banditcomm.theory import api
 
     if exact_only:
@@ -47,16 +37,16 @@ def chain(exact_only: bool, as_json: bool, plot: str | None = None, **settings: 
         return
     result = api.chain(**settings)
     show(result, as_json)
-    write_plot(plot, result.plot, *[result.plot_error] * bool(result.settings["checkpoints"]))
+    panels = [result.plot, result.plot_error] if result.settings["checkpoints"] else [result.plot]
+    write_plot(plot, *panels)
 
 
 def _show_exact(settings: dict[str, Any], as_json: bool) -> None:
-    from banditcomm.common.checks import InputError
     from banditcomm.theory.api import exact_chain
     from banditcomm.theory.results import exact_summary, probability_text
 
-    episodes = settings.pop("episodes", 100)
-    for name in settings.keys() - exact_chain.__kwdefaults__.keys():  # type: ignore[union-attr]
+    episodes = settings.pop("episodes", ChainSettings.episodes)
+    for name in settings.keys() - ExactSettings.declarations().keys():
         raise InputError(name, "belongs to a simulation, so it cannot go with --exact-only")
     exact = exact_chain(**settings)
     if as_json:
@@ -70,8 +60,8 @@ def _show_exact(settings: dict[str, Any], as_json: bool) -> None:
 
 @click.command(cls=Command)
 @click.option("--claims", metavar="NAME,...", help="Such as eq25, lemma6 or prop4.  [default: all]")
-@epsilon_option
-@discount_option
+@click.option("--epsilon", type=float, help="The chance of a random action on the chains.  [default: 0.3]")
+@click.option("--discount", type=float, help="The paper's beta, on the chains.  [default: 0.9]")
 @run_options
 def verify(as_json: bool, **settings: Any) -> None:
     """Check The Bandit Whisperer's lemmas and propositions.

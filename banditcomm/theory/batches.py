@@ -1,7 +1,5 @@
 """How a job cuts its seeds and steps into kernel calls, on the CPU or a GPU."""
 
-from typing import Any
-
 from banditcomm.runner.job import Machine
 
 
@@ -13,12 +11,3 @@ def batch_size(machine: Machine, seed_bytes: int, seeds: int) -> int:
 def span_steps(machine: Machine, seeds: int) -> int:
     """How many steps each seed may take in one call that still ends well within a second."""
     return min(2**32 // seeds, 2**19) if machine.is_gpu else 2**24 // seeds
-
-
-def each_seed(machine: Machine, body: Any, loop: Any, count: int, *arguments: Any) -> None:
-    """Run `body(i, *arguments)` for every i below `count`. `loop` is the CPU kernel that does so."""
-    if machine.is_gpu:
-        machine.launch(body, count, *arguments)
-    else:
-        loop(count, *arguments)
-    machine.poll()

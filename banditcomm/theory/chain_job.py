@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from banditcomm.runner.job import Arrays, Machine
-from banditcomm.theory.batches import batch_size, each_seed, span_steps
+from banditcomm.theory.batches import batch_size, span_steps
 from banditcomm.theory.chains import LEARNERS, OWN_Q, PER_STEP, Chain, arm_rewards, sender_rewards
 from banditcomm.theory.episodes import (
     Errors,
@@ -22,13 +22,6 @@ from banditcomm.theory.episodes import (
 )
 
 
-def spread(episodes: int, count: int) -> tuple[int, ...]:
-    """Up to `count` different episodes that end at the last, as evenly spaced in logarithm as they can be."""
-    count = min(count, episodes)
-    spaced = np.rint(np.geomspace(episodes, 1, count)[::-1]).astype(np.int64)
-    return tuple(np.maximum(spaced, np.arange(1, count + 1)).tolist())
-
-
 @dataclass(frozen=True)
 class ChainJob:
     chain: Chain
@@ -40,6 +33,9 @@ class ChainJob:
     def settings(self) -> dict[str, Any]:
         own = {"episodes": self.episodes, "learning_rate": self.learning_rate, "keep_q": self.keep_q}
         return self.chain._asdict() | own | {"checkpoints": len(self.checkpoints)}
+
+    def idle(self) -> dict[str, str]:
+        return self.chain.idle()
 
     def shared(self) -> Arrays:
         return {"checkpoints": np.array(self.checkpoints, np.int64)}
@@ -81,13 +77,11 @@ class ChainJob:
         for checkpoint, stop in enumerate(self.checkpoints or [self.episodes]):
             for start in range(done, stop, stride):
                 done = min(start + stride, stop)
-                each_seed(
-                    machine, run_seed, run_seeds, len(seeds), setup, runs, Span(seeds.start, start, done)
-                )
+                machine.for_each(run_seed, run_seeds, len(seeds), setup, runs, Span(seeds.start, start, done))
                 if setup.rule.stops_at_goal and machine.get(runs.first_goal)[: len(seeds)].all():
                     return
             if self.checkpoints:
-                each_seed(machine, measure_seed, measure_seeds, len(seeds), setup, runs, errors, checkpoint)
+                machine.for_each(measure_seed, measure_seeds, len(seeds), setup, runs, errors, checkpoint)
 
     def _setup(self) -> Setup:
         chain, learner = self.chain, LEARNERS[self.chain.learner]
@@ -97,9 +91,9 @@ class ChainJob:
             learner.update, learner.softmax, chain.epsilon, chain.discount, self.learning_rate, False, False
         )
         stops = not (self.checkpoints or self.keep_q)
-        sizes_matter = learner.follows == OWN_Q and learner.update == PER_STEP
+        choices_depend_on_values = learner.follows == OWN_Q and learner.update == PER_STEP
         return Setup(
-            rule=rule._replace(stops_at_goal=stops, skips_known_traps=stops and not sizes_matter),
+            rule=rule._replace(stops_at_goal=stops, skips_known_traps=stops and not choices_depend_on_values),
             sender_rule=rule,
             follows=learner.follows,
             noisy=learner.noisy,

@@ -16,7 +16,6 @@ PER_STEP, LOCAL, REPLAY = 0, 1, 2  # when Q is updated
 OWN_Q, OPTIMAL_SENDER, LEARNING_SENDER = 0, 1, 2  # whose Q chooses the actions
 
 MAX_N = 1000
-MAX_EPISODES = 10**12
 
 
 class Learner(NamedTuple):
@@ -56,34 +55,38 @@ class Chain(NamedTuple):
         return self.n // 2
 
     def title(self) -> str:
-        sender = f", sender episodes {self.sender_episodes:,}" if self.sender_episodes else ""
-        return (
-            f"{self.learner}: n = {self.n}, epsilon = {self.epsilon:g}, discount = {self.discount:g}{sender}"
-        )
+        parts = [f"n = {self.n}"]
+        if not LEARNERS[self.learner].softmax:
+            parts.append(f"epsilon = {self.epsilon:g}")
+        parts.append(f"discount = {self.discount:g}")
+        if self.sender_episodes:
+            parts.append(f"sender episodes {self.sender_episodes:,}")
+        return f"{self.learner}: {', '.join(parts)}"
+
+    def idle(self) -> dict[str, str]:
+        """The settings that this learner never reads, each with the reason."""
+        learner, reasons = LEARNERS[self.learner], {}
+        if learner.softmax:
+            reasons["epsilon"] = f"{self.learner} acts by softmax"
+        if learner.follows != LEARNING_SENDER:
+            reasons["sender_episodes"] = "only l5_story and l6_story have a sender that learns"
+        if learner.update == REPLAY:
+            reasons["learning_rate"] = "replay converges after each episode, whatever its step size"
+        return reasons
 
 
-def checked_length(n: Any) -> int:
-    n = checks.integer("n", n, 2, MAX_N)
+def checked_length(name: str, n: Any) -> int:
+    n = checks.integer(name, n, 2, MAX_N)
     if n % 2:
-        raise InputError("n", f"must be even, as each fork has one trap; got {n}, so try {n - 1} or {n + 1}")
+        raise InputError(name, f"must be even, as each fork has one trap; got {n}, so try {n - 1} or {n + 1}")
     return n
 
 
-def checked_chain(
-    n: Any, learner: Any, epsilon: Any, discount: Any, goal_reward: Any, sender_episodes: Any
-) -> Chain:
-    chain = Chain(
-        checked_length(n),
-        checks.choice("learner", learner, LEARNERS),
-        checks.number("epsilon", epsilon, 0, 1, "(]"),
-        checks.number("discount", discount, 1e-3, 1, "[)"),
-        checks.number("goal_reward", goal_reward, 1e-6, 1e100),
-        checks.integer("sender_episodes", sender_episodes, 1, 10**9),
-    )
-    if chain.discount**chain.forks < 1e-290:
-        problem = f"{chain.discount:g} is too small for n = {chain.n}: the goal's value would underflow"
-        raise InputError("discount", problem)
-    return chain if LEARNERS[chain.learner].follows == LEARNING_SENDER else chain._replace(sender_episodes=0)
+def log_spaced(episodes: int, count: int) -> tuple[int, ...]:
+    """Up to `count` different episodes that end at the last, as evenly spaced in logarithm as they can be."""
+    count = min(count, episodes)
+    spaced = np.rint(np.geomspace(episodes, 1, count)[::-1]).astype(np.int64)
+    return tuple(np.maximum(spaced, np.arange(1, count + 1)).tolist())
 
 
 def arm_rewards(n: int, trap: float, goal: float) -> np.ndarray:
@@ -105,7 +108,7 @@ def chain_transitions(n: int) -> np.ndarray:
     Args:
         n: The index of the goal state, an even number.
     """
-    n = checked_length(n)
+    n = checked_length("n", n)
     following = np.repeat(np.arange(n + 1)[:, None], 2, axis=1)
     following[0:n:2] += [2, 1]
     return np.eye(n + 1)[following]

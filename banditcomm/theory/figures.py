@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from banditcomm.results import style
 from banditcomm.results.stats import Estimate
-from banditcomm.theory.chain_job import spread
+from banditcomm.theory.chains import log_spaced
 from banditcomm.theory.exact import NoExactSolution
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def points(ax: Axes, x: Any, estimates: Sequence[Estimate], series: int, label: 
 
 
 def draw_misses(result: "ChainResult", ax: Axes | None) -> Axes:
-    ax, episodes = style.axes(ax), spread(result.settings["episodes"], 25)
+    ax, episodes = style.axes(ax), log_spaced(result.settings["episodes"], 25)
     try:
         exact = result.exact()
         ax.plot(episodes, [exact.miss_probability(k) for k in episodes], label="exact", **style.look(0))

@@ -18,14 +18,10 @@ MAX_DOUBLINGS = 50
 
 
 def checked_transitions(transitions: Any) -> np.ndarray:
-    transitions = checks.array("transitions", transitions, 3)
-    shape = transitions.shape
-    if shape[0] != shape[2]:
-        raise InputError("transitions", f"must be indexed [state, action, next state], got shape {shape}")
-    if shape[0] > MAX_STATES or transitions.size > MAX_ENTRIES:
-        limit = f"{MAX_STATES:,} states and {MAX_ENTRIES:,} entries"
-        raise InputError("transitions", f"may have at most {limit}, got shape {shape}")
-    return checks.distributions("transitions", transitions)
+    transitions = checks.transitions("transitions", transitions, 3, MAX_STATES)
+    if transitions.size > MAX_ENTRIES:
+        raise InputError("transitions", f"has {transitions.size:,} entries; the limit is {MAX_ENTRIES:,}")
+    return transitions
 
 
 def checked_rewards(rewards: Any, transitions: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from scipy.special import softmax
 
 from banditcomm.compiled import qlearning, rng, simd
 from banditcomm.compiled.jit import kernel
+from banditcomm.compiled.sampling import categorical
 
 
 @kernel
@@ -89,3 +90,19 @@ def test_behaviour_policies_have_the_right_chances(row):
         chances(lambda u: qlearning.epsilon_greedy(row, 0.3, u)), 0.3 / len(row) + 0.7 * best, atol=1e-3
     )
     np.testing.assert_allclose(chances(lambda u: qlearning.softmax_action(row, u)), softmax(row), atol=1e-3)
+
+
+@kernel
+def categories(cumulative, uniforms, out):
+    for i in range(len(out)):
+        out[i] = categorical(cumulative, uniforms[i])
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 7, 51, 64])
+def test_a_category_is_the_first_whose_cumulative_chance_exceeds_the_draw(size):
+    random = np.random.default_rng(size)
+    weights = random.random(size) * (random.random(size) < 0.7) / size  # some zeros, and a sum below 1
+    cumulative = weights.cumsum().astype(np.float32)
+    uniforms = np.concatenate([[0], cumulative, random.random(200)])
+    categories(cumulative, uniforms, found := np.empty(len(uniforms), int))
+    np.testing.assert_array_equal(found, np.searchsorted(cumulative, uniforms, "right").clip(max=size - 1))

@@ -142,3 +142,9 @@ def replay_law(forks, epsilon, discount, count):
         given, chance = visited_set_law(forks, advance, count), ranking_chance(ranking, discount)
         mean, misses = mean + chance * given[0], misses + chance * np.array(given[1], float)
     return mean, misses
+
+
+def read_by(learner, **settings):
+    """Those of the settings that the learner reads. `chain` refuses the others."""
+    reads = {"sender_episodes": learner.endswith("story"), "learning_rate": learner != "replay"}
+    return {name: value for name, value in settings.items() if reads[name]}

@@ -12,7 +12,7 @@ from banditcomm.results import style
 from banditcomm.runner.job import Machine, Stopped
 from banditcomm.theory import chain_job
 from banditcomm.theory.api import exact_chain
-from banditcomm.theory.chains import LEARNERS, chain_transitions, checked_chain
+from banditcomm.theory.chains import LEARNERS, chain_transitions, log_spaced
 from banditcomm.theory.results import proportion
 from tests.theory import reference
 from tests.theory.test_exact import SOLVED
@@ -21,8 +21,9 @@ from tests.theory.test_exact import SOLVED
 @pytest.mark.parametrize("learner", LEARNERS)
 @pytest.mark.parametrize(("n", "epsilon", "discount", "rate"), [(2, 1.0, 0.3, 1.0), (6, 0.6, 0.5, 0.7)])
 def test_every_learner_matches_a_literal_one(learner, n, epsilon, discount, rate):
-    case = {"n": n, "learner": learner, "epsilon": epsilon, "discount": discount, "learning_rate": rate}
-    run = chain(**case, goal_reward=3, sender_episodes=25, episodes=40, checkpoints=5, keep_q=True, seeds=6)
+    case = {"n": n, "learner": learner, "epsilon": epsilon, "discount": discount}
+    case |= reference.read_by(learner, learning_rate=rate, sender_episodes=25)
+    run = chain(**case, goal_reward=3, episodes=40, checkpoints=5, keep_q=True, seeds=6)
     transitions, true = chain_transitions(n), 3 * np.eye(n + 1)[n]
     for seed in run.seeds:
         first, rewards, history = reference.learn_chain(seed, n, learner, epsilon, 40, discount, 3, rate, 25)
@@ -39,7 +40,8 @@ def test_every_learner_matches_a_literal_one(learner, n, epsilon, discount, rate
 @pytest.mark.parametrize(("n", "epsilon", "discount"), [(4, 0.1, 0.6), (8, 0.3, 0.9), (12, 0.8, 0.5)])
 def test_simulation_follows_the_exact_law(learner, n, epsilon, discount):
     """The Dvoretzky-Kiefer-Wolfowitz band, and a binomial test of the tail, each at a level of 1e-4."""
-    case = {"n": n, "learner": learner, "epsilon": epsilon, "discount": discount, "sender_episodes": 20}
+    case = {"n": n, "learner": learner, "epsilon": epsilon, "discount": discount}
+    case |= reference.read_by(learner, sender_episodes=20)
     run, exact = chain(**case, episodes=50, seeds=50_000), exact_chain(**case)
     hits = np.bincount(run["waited"][run["reached"]], minlength=51).cumsum() / 50_000
     gap = np.abs(hits - [exact.hit_probability(k) for k in range(51)]).max()
@@ -64,7 +66,8 @@ def test_a_first_trap_visit_changes_no_fork_in_ordinary_q_learning():
 
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_shortcuts_batches_and_threads_change_no_seed(learner, monkeypatch):
-    case = {"n": 6, "learner": learner, "episodes": 150, "sender_episodes": 31, "discount": 0.5}
+    case = {"n": 6, "learner": learner, "episodes": 150, "discount": 0.5}
+    case |= reference.read_by(learner, sender_episodes=31)
     full = chain(**case, checkpoints=7, seeds=500, threads=2)
     np.testing.assert_array_equal(chain(**case, seeds=500, threads=1)["waited"], full["waited"])
     monkeypatch.setattr(chain_job, "batch_size", lambda *_: 7)
@@ -108,14 +111,14 @@ def test_a_million_seeds_need_little_more_than_their_results():
 def test_an_endless_seed_can_be_stopped():
     machine = Machine()
     machine.stop.set()
-    job = chain_job.ChainJob(checked_chain(200, "l6_greedy", 0.3, 0.9, 2, 1), 10**12, 1.0, (), False)
+    job = chain.prepare(n=200, learner="l6_greedy", episodes=10**12).job
     with pytest.raises(Stopped):
         job.run(range(1), machine)
 
 
 @pytest.mark.parametrize(("episodes", "count"), [(1, 5), (7, 7), (100, 1), (100, 99), (10**12, 1000)])
 def test_checkpoints_rise_to_the_last_episode(episodes, count):
-    spread = chain_job.spread(episodes, count)
+    spread = log_spaced(episodes, count)
     assert (
         len(spread) == min(episodes, count) and spread[-1] == episodes and (np.diff([0, *spread]) > 0).all()
     )

@@ -3,12 +3,13 @@ from banditcomm.theory.api import samples_needed
 from banditcomm.theory.chains import LEARNERS
 from banditcomm.theory.propositions import ring, specialists
 from tests.cuda_tools import assert_same, simulate
+from tests.theory.reference import read_by
 
 
 def cases(**options):
-    common = {"n": 4, "episodes": 12, "sender_episodes": 9, "discount": 0.5, "seeds": 5, "first_seed": 7}
+    common = {"n": 4, "episodes": 12, "discount": 0.5, "seeds": 5, "first_seed": 7}
     runs = [
-        chain(learner=learner, **common, **kept, **options)
+        chain(learner=learner, **read_by(learner, sender_episodes=9), **common, **kept, **options)
         for learner in LEARNERS
         for kept in ({}, {"checkpoints": 2, "keep_q": True})
     ]

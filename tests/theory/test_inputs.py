@@ -79,6 +79,27 @@ def test_bad_arguments_are_named(function, good, name, values):
         assert raised.value.name == name, value
 
 
+@pytest.mark.parametrize(
+    ("function", "given", "name", "value"),
+    [
+        (chain, {}, "sender_episodes", 5),
+        (exact_chain, {"learner": "l5_greedy"}, "sender_episodes", 5),
+        (chain, {"learner": "replay"}, "learning_rate", 0.5),
+        (samples_needed, {"transitions": TRANSITIONS, "rewards": REWARDS}, "redraw", 5),
+        (samples_needed, {"transitions": TRANSITIONS, "rewards": REWARDS, "policies": POLICY}, "redraw", 5),
+        (samples_needed, {"transitions": TRANSITIONS, "rewards": REWARDS, "policies": POLICY}, "epsilon", 1),
+    ],
+)
+def test_a_setting_that_cannot_act_is_refused(function, given, name, value):
+    with pytest.raises(InputError, match=f"^{name}: would have no effect"):
+        function(**given, **{name: value})
+
+
+def test_softmax_may_be_given_the_epsilon_that_it_ignores():
+    given, default = (chain(learner="l6_softmax", n=2, seeds=50, **more) for more in ({"epsilon": 1}, {}))
+    assert given["waited"].tolist() == default["waited"].tolist() and "epsilon" not in repr(given)
+
+
 def test_a_discount_that_would_underflow_is_refused():
     with pytest.raises(InputError, match="discount: 0.01 is too small for n = 1000"):
         chain(n=1000, discount=0.01)

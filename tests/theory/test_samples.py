@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import banditcomm
+from banditcomm.compiled.sampling import categorical
 from banditcomm.theory import samples
 from banditcomm.theory.api import samples_needed
 from banditcomm.theory.propositions import ring, specialists
@@ -47,7 +48,9 @@ def test_sample_counts_match_a_literal_learner(mode, monkeypatch):
     (policies, redraw), start = MODES[mode], [0.1, 0.2, 0.3, 0.4]
     monkeypatch.setattr(samples, "batch_size", lambda *_: 2)
     monkeypatch.setattr(samples, "span_steps", lambda *_: 50)
-    case = {"redraw": redraw, "epsilon": 0.5, "discount": 0.6, "accuracy": 0.3, "start": start}
+    case = {"redraw": redraw, "discount": 0.6, "accuracy": 0.3, "start": start}
+    if policies is None:
+        case["epsilon"] = 0.5
     run = samples_needed(*ring(3), policies, **case, seeds=8, first_seed=3)
     assert run["waited"].tolist() == [literal(seed, policies, redraw, start) for seed in range(3, 11)]
 
@@ -65,4 +68,4 @@ def test_a_pair_that_is_never_tried_censors_the_run(tmp_path):
 
 def test_rows_that_nearly_sum_to_one_never_select_an_impossible_outcome():
     sums = samples.cumulative(np.float32([0, 0.5, 0.49999, 0]).astype(float))
-    assert [samples._draw(sums, draw) for draw in (0, 0.6, 1 - 2**-53)] == [1, 2, 2]
+    assert [categorical(sums, draw) for draw in (0, 0.6, 1 - 2**-53)] == [1, 2, 2]
