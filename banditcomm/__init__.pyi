@@ -9,6 +9,11 @@ from .planning.knapsack import knapsack as knapsack
 from .planning.policy import lagrangian_policy as lagrangian_policy
 from .planning.whittle import whittle as whittle
 from .restless.api import rmab as rmab
+from .restless.methods.base import Method as Method
+from .restless.methods.base import Mix as Mix
+from .restless.methods.base import PlannerQ as PlannerQ
+from .restless.methods.view import OracleView as OracleView
+from .restless.methods.view import View as View
 from .restless.models.continuous import ContinuousModel as ContinuousModel
 from .restless.models.domains import Armman as Armman
 from .restless.models.finite import FiniteModel as FiniteModel

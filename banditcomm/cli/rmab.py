@@ -1,6 +1,5 @@
-"""`banditcomm rmab`. Its flags are the fields of `Settings`."""
+"""`banditcomm rmab`. Its flags are the fields of `RmabSettings`."""
 
-from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any
 
@@ -8,27 +7,13 @@ import click
 
 from banditcomm.cli.common import (
     Command,
-    count,
-    options,
+    flags,
     plot_option,
     run_options,
     show,
     write_plot,
 )
-from banditcomm.restless.settings import Settings
-
-
-def _flag(setting: Field[Any]) -> Any:
-    name, kind, default = "--" + setting.name.replace("_", "-"), setting.metadata["kind"], setting.default
-    about = setting.metadata["help"]
-    if kind is bool:
-        return click.option(
-            name if default is False else f"{name}/--no-{name[2:]}", is_flag=True, default=None, help=about
-        )
-    shown = ",".join(default) if isinstance(default, tuple) else default
-    return click.option(
-        name, type=count if kind is int else kind, help=about + f"  [default: {shown}]" * (shown is not None)
-    )
+from banditcomm.restless.settings import RmabSettings
 
 
 def _armman(path: str) -> Any:
@@ -45,9 +30,8 @@ def _armman(path: str) -> Any:
 
 
 @click.command(cls=Command)
-@click.option("--env", metavar="synthetic|sis|armman", help="The domain.  [default: synthetic]")
+@flags(RmabSettings)
 @click.option("--counts", metavar="FILE.npy", help="For armman: your counts, shaped (arms, 2, 2, 2).")
-@options(*map(_flag, fields(Settings)))
 @plot_option
 @run_options
 def rmab(as_json: bool, plot: str | None = None, counts: str | Path | None = None, **settings: Any) -> None:
@@ -64,7 +48,10 @@ def rmab(as_json: bool, plot: str | None = None, counts: str | Path | None = Non
         settings["env"] = _armman(str(counts))
     result = api.rmab(**settings)
     show(result, as_json)
-    write_plot(plot, result.plot, *[result.plot_channels] * ("comm.channels" in result))
+    if "comm.channels" in result:
+        write_plot(plot, result.plot, result.plot_channels)
+    else:
+        write_plot(plot, result.plot)
 
 
 COMMANDS = [rmab]

@@ -50,7 +50,9 @@ class Settings:
     @classmethod
     def declarations(cls) -> dict[str, tuple[Any, Declaration]]:
         """Each setting's default and declaration, by name."""
-        return {each.name: (each.default, each.metadata["declaration"]) for each in fields(cls)}
+        return {
+            each.name: (each.default, each.metadata["declaration"]) for each in fields(cls) if each.metadata
+        }
 
     def __post_init__(self) -> None:
         for name, (default, declared) in self.declarations().items():

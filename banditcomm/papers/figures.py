@@ -26,9 +26,9 @@ def figure1(lab: Lab, folder: Path) -> list[Table]:
     rows = []
     for ax, (preset, env) in zip(axes, product(lab.presets, ENVS), strict=True):
         result, ours = lab.base(env, preset), lab.ours(env)
-        plots.add_curves(ours, ax, "iqm", ["consensus"])
+        ours.plot(ax, methods="consensus")
         ax.axhline(iqm(ours["upper_bound"]), color="0.4", linewidth=0.9, label="bound on any policy")
-        plots.curves(result, ax, "iqm", _DRAWN)
+        result.plot(ax, methods=_DRAWN)
         finals = [*map(result.returns, _DRAWN), ours.returns("consensus")]
         rows.append([result.title, preset, *(f"{estimate(values, 'iqm'):.1f}" for values in finals)])
     _save(figure, folder / "whisperer_figure1.png")

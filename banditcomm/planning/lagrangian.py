@@ -148,12 +148,14 @@ def best_price(
     budget: float,
     start: np.ndarray,
     discount: float,
+    fixed_price: float | None = None,
 ) -> Relaxation:
     """Minimise J(price) = price * budget / (1 - discount) + sum of start * V, Eq. 2 of the paper.
 
     J is convex and piecewise linear, and each set of policies is a line below it. Solving where a falling
     and a rising line cross either proves that point the minimum (to a relative 1e-12) or gives a better
-    line. About ten solves do, and each redoes only the arms whose policy changes.
+    line. About ten solves do, and each redoes only the arms whose policy changes. Given a
+    `fixed_price`, solve at that price instead.
     """
     arms = _Arms(_floats(transitions), _floats(rewards), _floats(costs))
     discount, allowance = float(discount), budget / (1 - discount)
@@ -162,11 +164,12 @@ def best_price(
         earned, spent = np.ravel(start) @ policies.totals.reshape(-1, 2)
         return float(earned), float(allowance - spent)
 
-    policies, q = _solve(arms, 0.0, discount, np.zeros(arms.rewards.shape[:2]))
+    price = fixed_price or 0.0
+    policies, q = _solve(arms, price, discount, np.zeros(arms.rewards.shape[:2]))
     falling = line(policies)
-    price, bound = 0.0, falling[0]
+    bound = falling[0] + price * falling[1]
     flat = 1e-12 * len(q) * arms.costs.max() / (1 - discount)
-    if falling[1] < -flat:
+    if fixed_price is None and falling[1] < -flat:
         # Always taking the cheapest action earns at least this.
         worst = arms.rewards[:, :, arms.costs.argmin()].min(axis=1).sum() / (1 - discount)
         rising = float(worst), max(0.0, allowance - len(q) * arms.costs.min() / (1 - discount))

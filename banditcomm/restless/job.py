@@ -1,133 +1,141 @@
 """Run every requested method on a block of seeds."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from banditcomm.common.checks import InputError
 from banditcomm.planning.allocation import sufficient_capacity
+from banditcomm.restless.defaults import Resolved
+from banditcomm.restless.idle import idle_settings
 from banditcomm.restless.kernels.world import CUSTOM
-from banditcomm.restless.learners import LEARNERS
-from banditcomm.restless.methods import channels, consensus
-from banditcomm.restless.methods import rules as methods
-from banditcomm.restless.methods.comm import PaperComm, ReleasedComm
+from banditcomm.restless.learners import LEARNERS, Tables
+from banditcomm.restless.methods.base import Method, Mix
+from banditcomm.restless.methods.registry import Choice
+from banditcomm.restless.methods.view import View
 from banditcomm.restless.models import truth
 from banditcomm.restless.models.base import Model
 from banditcomm.restless.policy import describe_policies
 from banditcomm.restless.scenario import Scenario, draw_scenario, whole_budget
-from banditcomm.restless.settings import Settings
 from banditcomm.restless.team import Team, ring_length
+from banditcomm.restless.training import Training
 from banditcomm.runner.job import Arrays, Machine
 
-_RULES: dict[str, Callable[[Team], methods.Method]] = {
-    "fixed": methods.Fixed,
-    "nearest": methods.Nearest,
-    "random": methods.Random,
-    "self": methods.Self,
-    "no_comm": methods.Method,
-}
-_BRANCHES = ("comm", "shuffled", *_RULES)  # these share their epochs before communication starts
+LARGEST_KEPT_MODEL = 2**20  # bytes of a user's arm parameters, which every stored block repeats
 
 
-def _follow(method: methods.Method, until: int) -> list[np.ndarray]:
-    """Train under a method. Returns the evaluation at each checkpoint on the way."""
-    team, settings, scores = method.team, method.settings, []
-    checkpoints, start = set(settings.checkpoints), team.epoch
-    for epoch in sorted(e for e in {*checkpoints, *method.stops} if start <= e <= until):
-        team.train(epoch)
-        if epoch > start and (epoch in method.stops or epoch == settings.epochs):
-            method.review()
-        if epoch > start and epoch in checkpoints:
-            careful = epoch in (settings.comm_start, settings.epochs)
-            scores.append(team.evaluate(settings.final_episodes if careful else settings.eval_episodes))
-        if epoch in method.stops and epoch < settings.epochs:
-            method.prepare()
-    return scores
-
-
-def _finish(method: methods.Method, earlier: list[np.ndarray]) -> Arrays:
-    team, settings = method.team, method.settings
-    returns, spent = np.stack([*earlier, *_follow(method, settings.epochs)], axis=2)
-    outputs = {"returns": returns, "spent": spent.max(axis=1), **method.outputs()}
-    outputs["price"] = team.machine.get(team.knowledge.prices).copy()
-    if "senders" in outputs:
-        outputs["channels"] = channels.census(outputs["senders"], team.scenario.noisy)
-    return outputs | ({"policy": team.policy()} if settings.keep_policies else {})
-
-
-def _branches(scenario: Scenario, machine: Machine) -> Iterator[tuple[str, Arrays]]:
-    settings = scenario.settings
-    wanted = {*settings.methods, *["comm"] * ("shuffled" in settings.methods)}
-    names = [name for name in _BRANCHES if name in wanted]
-    if not names:
-        return
-    trunk, counts = Team(scenario, machine), None
-    earlier = _follow(methods.Method(trunk), min(settings.comm_start, settings.epochs))
-    branch = Team(scenario, machine) if len(names) > 1 else trunk
-    for name in names:
-        team = trunk if name == names[-1] else branch
+def _branches(scenario: Scenario, machine: Machine, choices: list[Choice]) -> Iterator[tuple[Choice, Arrays]]:
+    """Train the epochs before communication once, and continue each of these methods from there."""
+    settings, keeps_counts = scenario.settings, any(choice.traits.reads_samples for choice in choices)
+    trunk = Team(scenario, machine, keeps_counts=keeps_counts)
+    start = Training(Choice.of("no_comm", "no_comm", settings.preset), trunk)
+    start.run(min(settings.comm_start, settings.epochs))
+    leaders = [
+        Choice.of("", name, settings.preset) for name in {each.traits._follows for each in choices} if name
+    ]
+    choices = [each for each in leaders if each.built_in not in (c.built_in for c in choices)] + choices
+    branch = Team(scenario, machine) if len(choices) > 1 else trunk
+    finished: dict[str | None, list[Method]] = {}
+    for place, choice in enumerate(sorted(choices, key=lambda each: each.traits._follows is not None), 1):
+        team = trunk if place == len(choices) else branch
         if team is not trunk:
             team.copy_from(trunk)
-        learned = PaperComm if settings.preset == "paper" else ReleasedComm
-        method = _RULES[name](team) if name in _RULES else learned(team, counts)
-        yield name, _finish(method, earlier)
-        if isinstance(method, learned):
-            counts = (method.patterns[..., 0] >= 0).sum(axis=2)
+        team.observations.keeps_counts = choice.traits.reads_samples
+        followed = finished[choice.traits._follows] if choice.traits._follows else []
+        training = Training(choice, team, start.scores, followed)
+        training.run(settings.epochs)
+        finished[choice.built_in] = training.methods
+        if choice.label:
+            yield choice, training.outputs()
 
 
-def _methods(scenario: Scenario, machine: Machine) -> Iterator[tuple[str, Arrays]]:
-    wanted = scenario.settings.methods
-    yield from _branches(scenario, machine)
-    if "no_noise" in wanted:
-        noiseless = scenario._replace(observed=scenario.true)
-        yield "no_noise", _finish(methods.Method(Team(noiseless, machine)), [])
-    if "consensus" in wanted:
-        yield "consensus", _finish(consensus.Consensus(consensus.gatherers(scenario, machine)), [])
-    if "oracle" in wanted:
-        yield "oracle", _finish(methods.Oracle(consensus.gatherers(scenario, machine)), [])
+def _methods(scenario: Scenario, machine: Machine) -> Iterator[tuple[Choice, Arrays]]:
+    settings = scenario.settings
+    if settings.branches:
+        yield from _branches(scenario, machine, settings.branches)
+    for choice in settings.choices:
+        if choice not in settings.branches:
+            traits = choice.traits
+            paying = scenario._replace(observed=scenario.true) if traits._noise_free else scenario
+            training = Training(choice, Team(paying, machine, traits.learns, traits.reads_samples))
+            training.run(settings.epochs)
+            yield choice, training.outputs()
+
+
+class _WarmUp(Method):
+    """Calls all that a user's method could. The user's own code runs on the real problem only."""
+
+    def __call__(self, view: View) -> Mix:
+        view.q()
+        view.transition_counts()
+        return Mix(np.eye(view.arms))
 
 
 @dataclass
 class RmabJob:
     model: Model
-    options: Settings
+    options: Resolved
 
     def settings(self) -> dict[str, Any]:
-        return self.model.describe() | asdict(self.options) | {"methods": list(self.options.methods)}
+        settings = self.options
+        stored = {name: getattr(settings, name) for name in settings.declarations() if name != "env"}
+        stored["methods"] = list(settings.methods)
+        if own := [choice for choice in settings.choices if choice.label != choice.built_in]:
+            stored["own_methods"] = {
+                each.label: each.describe(settings.epochs, settings.rounds) for each in own
+            }
+        if settings.fixed_price is not None and not all(choice.traits.learns for choice in settings.choices):
+            stored["fixed_price"] = settings.fixed_price
+        return self.model.describe() | stored
+
+    def idle(self) -> dict[str, str]:
+        return idle_settings(self.model, self.options)
 
     def shared(self) -> Arrays:
-        shared = {"epochs": np.array(self.options.checkpoints), "rounds": np.array(self.options.rounds, int)}
-        return shared | (describe_policies(self.model, self.options) if self.options.keep_policies else {})
+        model, settings = self.model, self.options
+        shared = {"epochs": np.array(settings.checkpoints), "rounds": np.array(settings.rounds, int)}
+        if not model.resizable:  # the arms are the user's, and the same for every seed
+            parameters = model.arm_parameters(0, settings.arms)
+            if sum(values.nbytes for values in parameters.values()) <= LARGEST_KEPT_MODEL:
+                shared |= {f"arms.{name}": values for name, values in parameters.items()}
+        return shared | (describe_policies(model, settings) if settings.keep_policies else {})
 
     def output_bytes(self) -> int:
         settings = self.options
-        patterns = 4 * len(settings.rounds) * (settings.arms * settings.senders + 6)
-        policy = LEARNERS[settings.learner].policy_bytes(self.model, settings) * settings.arms
-        messaging = len({*settings.methods} & {*_BRANCHES} - {"no_comm"})
-        each = 8 * (len(settings.checkpoints) + 3) + policy * settings.keep_policies
-        return len(settings.methods) * each + messaging * patterns + 2 * settings.arms
+        policy = sum(kind.policy_bytes(self.model, settings) for kind in (LEARNERS[settings.learner], Tables))
+        each = 8 * (len(settings.checkpoints) + 3) + settings.arms * (policy if settings.keep_policies else 0)
+        rounds = sum(len(each.schedule(settings.epochs, settings.rounds)) for each in settings.branches)
+        patterns = 4 * rounds * (settings.arms * settings.senders + 6)
+        return len(settings.methods) * each + patterns + 2 * settings.arms
 
     def working_bytes(self) -> int:
-        settings, model, wanted = self.options, self.model, {*self.options.methods}
+        settings, model = self.options, self.model
         cells, actions = len(model.grid.centres), len(model.costs)
-        teams = 1 + (len(wanted & {*_BRANCHES}) > 1) + bool(wanted & {"comm", "shuffled"})
+        traits = [choice.traits for choice in settings.choices]
+        teams = (
+            1 + (len(settings.branches) > 1) + sum({bool(each._forks or each._follows) for each in traits})
+        )
         team = LEARNERS[settings.learner].bytes_per_arm(model, settings) + 16 * ring_length(settings)
-        modelled = model.grid.finite + 2 * (settings.upper_bound or bool(wanted & {"consensus", "oracle"}))
+        is_modelled = settings.upper_bound or any(each.reads_samples or not each.learns for each in traits)
+        tables = 3 * model.grid.finite + 6 * is_modelled  # of every transition, in float64
         knapsack = 64 * sufficient_capacity(settings.arms, actions, whole_budget(model, settings).dearest)
-        return settings.arms * (teams * team + 24 * modelled * actions * cells**2) + teams * knapsack
+        return settings.arms * (teams * team + 8 * tables * actions * cells**2) + teams * knapsack
 
     def warm_up(self, machine: Machine) -> None:
         if machine.is_gpu and self.model.kind == CUSTOM:
             raise InputError("backend", "cuda cannot call your step function; use threads or dask")
-        rounds = min(len(self.options.rounds), 2)
+        settings = self.options
         ones = "comm_start", "comm_period", "comm_episodes", "senders", "eval_episodes", "final_episodes"
         tiny: dict[str, Any] = dict.fromkeys(ones, 1) | {"steps": 1, "eval_steps": 2, "noisy_arms": 0}
-        arms = min(self.options.arms, 2) if self.model.resizable else self.options.arms
-        RmabJob(self.model, replace(self.options, arms=arms, epochs=1 + rounds, **tiny)).run(
-            range(1), machine
-        )
+        tiny["arms"] = min(settings.arms, 2) if self.model.resizable else settings.arms
+        tiny["methods"] = {
+            each.label: each.built_in or (_WarmUp if each.traits.learns else "consensus")
+            for each in settings.choices
+        }
+        epochs = 1 + min(len(settings.rounds), 2)
+        RmabJob(self.model, replace(settings, epochs=epochs, **tiny)).run(range(1), machine)
 
     def run(self, seeds: range, machine: Machine) -> Arrays:
         if len(seeds) > 1 and not machine.is_gpu:  # one seed at a time stays in the processor's cache
@@ -135,9 +143,8 @@ class RmabJob:
             return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         scenario = draw_scenario(self.model, self.options, seeds)
         outputs = {"noisy": scenario.noisy}
-        for method, arrays in _methods(scenario, machine):
-            if method in self.options.methods:
-                outputs |= {f"{method}.{name}": array for name, array in arrays.items()}
+        for choice, arrays in _methods(scenario, machine):
+            outputs |= {f"{choice.label}.{name}": array for name, array in arrays.items()}
         if self.options.upper_bound:
             bounds = [truth.upper_bound(self.model, self.options, arms) for arms in scenario.arms]
             outputs["upper_bound"] = np.array(bounds)

@@ -7,18 +7,18 @@ import numpy as np
 
 from banditcomm.common import checks
 from banditcomm.common.checks import InputError
-from banditcomm.compiled import simd
 from banditcomm.planning.knapsack import knapsack
 from banditcomm.restless.kernels import network
-from banditcomm.restless.kernels.distribution import Head, q_at_all
-from banditcomm.restless.learners import architecture, from_tiles, make_probes
+from banditcomm.restless.kernels.distribution import Head
+from banditcomm.restless.learners import architecture
 from banditcomm.restless.models.base import Model
 from banditcomm.restless.models.grid import Grid
-from banditcomm.restless.settings import Settings
+from banditcomm.restless.q_functions import NetworkQ, TableQ
+from banditcomm.restless.settings import RmabSettings
 from banditcomm.runner.job import Arrays
 
 
-def describe_policies(model: Model, settings: Settings) -> Arrays:
+def describe_policies(model: Model, settings: RmabSettings) -> Arrays:
     """What a stored result needs, besides each seed's tables or weights, to rebuild its policies."""
     layers, head = architecture(model, settings)
     arrays = {"costs": model.costs, "layers": layers, "atoms": np.array([head.lowest, head.spacing])}
@@ -30,7 +30,7 @@ class Policy:
     """One seed's planner. A state is a point of [0, 1], or the number of a finite state."""
 
     parameters: np.ndarray  # (arms, size): a network's weights, or a table
-    is_network: bool
+    kind: str  # "network", "table", or "supplied": a table to which the price has been added already
     price: float
     budget: float
     shared: Arrays
@@ -50,25 +50,21 @@ class Policy:
             )
         return states
 
-    def _network_q(self, inputs: np.ndarray) -> np.ndarray:
+    def _q_function(self, grid: Grid) -> TableQ | NetworkQ:
         layers, actions = np.array(self.shared["layers"]), len(self.shared["costs"])
-        head = Head(actions, int(layers[-1, network.INPUTS]) // actions, *map(float, self.shared["atoms"]))
-        tiles = np.pad(inputs, ((0, 0), (0, simd.padded(inputs.shape[1]) - inputs.shape[1])))
-        probes = make_probes(layers, head, np.ascontiguousarray(tiles, np.float32))
-        q_at_all(layers, head, np.array(self.parameters[:, None], order="C"), probes)
-        return from_tiles(probes.q, actions)[:, : inputs.shape[1]]
+        if self.kind != "network":
+            return TableQ(grid, actions)
+        atoms = int(layers[-1, network.INPUTS]) // actions
+        return NetworkQ(layers, Head(actions, atoms, *map(float, self.shared["atoms"])))
 
     def values(self, states: Any) -> np.ndarray:
         """What the planner maximises at `states` (arms,) or (cases, arms): Q plus this step's price."""
         grid = Grid._make(self.shared[f"grid.{name}"] for name in Grid._fields)
-        states, costs = self._states(states, grid), self.shared["costs"]
-        by_arm = np.atleast_2d(states).T
-        if self.is_network:
-            q = self._network_q(by_arm * grid.input_scale)
-        else:
-            tables = self.parameters.reshape(len(by_arm), -1, len(costs))
-            q = tables[np.arange(len(by_arm))[:, None], grid.cells(by_arm)]
-        return q.transpose(1, 0, 2).reshape(*states.shape, -1) + self.price * costs
+        states = self._states(states, grid)
+        weights = np.array(self.parameters[:, None], order="C")
+        q = self._q_function(grid).at(weights, np.atleast_2d(states).T * grid.input_scale)
+        price = 0.0 if self.kind == "supplied" else self.price
+        return q.transpose(1, 0, 2).reshape(*states.shape, -1) + price * self.shared["costs"]
 
     def actions(self, states: Any, budget: float | None = None) -> np.ndarray:
         """The best affordable joint action at `states`, under the run's budget unless given another."""

@@ -1,18 +1,20 @@
 """Reading a restless run."""
 
-from itertools import product
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from banditcomm.common import checks
 from banditcomm.common.checks import InputError
+from banditcomm.restless.methods.registry import Choice
 from banditcomm.results import stats
 from banditcomm.results.result import Result
 from banditcomm.results.stats import Estimate, estimate
 from banditcomm.results.tables import Table
 
 NAMES = {"synthetic": "Synthetic", "sis": "SIS", "armman": "ARMMAN"}
+_JSON_OUTPUTS = "price", "spent", "extra_steps", "judged_noisy"
 
 
 def remark_7(returns: np.ndarray, before: np.ndarray, no_noise: np.ndarray) -> Estimate:
@@ -35,8 +37,9 @@ class RmabResult(Result):
     @property
     def domain(self) -> str:
         env = self.settings["env"]
-        stand_in = " stand-in" * (env == "armman" and self.settings["counts"] is None)
-        return NAMES.get(env, f"{env.capitalize()} model") + stand_in
+        if env == "armman" and self.settings["counts"] is None:
+            return "ARMMAN stand-in"
+        return NAMES.get(env, f"{env.capitalize()} model")
 
     @property
     def title(self) -> str:
@@ -45,6 +48,17 @@ class RmabResult(Result):
     @property
     def caption(self) -> str:
         return f"{self.title}, preset {self.settings['preset']}"
+
+    def about(self, method: str) -> dict[str, Any]:
+        """A method's `built_in`, `code`, `learns`, `oracle` and `shares_start`."""
+        settings, method = self.settings, checks.choice("method", method, self.methods)
+        if method in settings.get("own_methods", {}):
+            return dict(settings["own_methods"][method])
+        rounds = range(settings["comm_start"], settings["epochs"], settings["comm_period"])
+        return Choice.of(method, method, settings["preset"]).describe(settings["epochs"], rounds)
+
+    def _label_of(self, built_in: str) -> str | None:
+        return next((method for method in self.methods if self.about(method)["built_in"] == built_in), None)
 
     def name(self, method: str, output: str, needs: str = "") -> str:
         """The name of one method's array, or an error that says why there is none."""
@@ -72,17 +86,17 @@ class RmabResult(Result):
 
     def before_communication(self) -> np.ndarray | None:
         """The return that the paper's noisy methods share when communication starts, if the run has it."""
-        noisy = [name for name in self.methods if name not in ("no_noise", "consensus", "oracle")]
+        noisy = [name for name in self.methods if self.about(name)["shares_start"]]
         return self.returns(noisy[0], self.settings["comm_start"]) if noisy and len(self["rounds"]) else None
 
     def score(self, method: str) -> Estimate:
         """Remark 7's score in percent: 0 is the return when communication starts, and 100 is `no_noise`."""
-        before = self.before_communication()
-        if before is None or "no_noise" not in self.methods:
+        before, no_noise = self.before_communication(), self._label_of("no_noise")
+        if before is None or no_noise is None:
             raise InputError(
                 "score", "needs no_noise, one of the paper's noisy methods, and epochs past comm_start"
             )
-        return remark_7(self.returns(method), before, self.returns("no_noise"))
+        return remark_7(self.returns(method), before, self.returns(no_noise))
 
     def senders(self, method: str = "comm") -> np.ndarray:
         """(seeds, rounds, arms, d): each arm's senders in each round, or -1 where its channel is closed."""
@@ -104,9 +118,31 @@ class RmabResult(Result):
 
         name = self.name(method, "policy", "; pass keep_policies=True")
         seed = self.seeds[0] if seed is None else seed
-        is_network = self.settings["learner"] == "c51" and method not in ("consensus", "oracle")
+        parameters, learned = (
+            self.row(name, seed),
+            "network" if self.settings["learner"] == "c51" else "table",
+        )
+        kind = learned if self.about(method)["learns"] else "supplied"
+        if (
+            f"{method}.planner_q" in self
+            and np.isfinite(supplied := self.row(f"{method}.planner_q", seed)).all()
+        ):
+            parameters, kind = supplied, "supplied"
         price = float(self.row(f"{method}.price", seed))
-        return Policy(self.row(name, seed), is_network, price, self.settings["budget"], self.shared)
+        return Policy(parameters, kind, price, self.settings["budget"], self.shared)
+
+    def arm_parameters(self, seed: int | None = None) -> dict[str, np.ndarray]:
+        """One seed's true arms, by default the first seed's, as an array for each parameter."""
+        from banditcomm.restless.models.domains import DOMAINS
+
+        seed = checks.integer("seed", self.seeds[0] if seed is None else seed, self.seeds[0], self.seeds[-1])
+        if kept := {name: values for name, values in self.shared.items() if name.startswith("arms.")}:
+            return {name.removeprefix("arms."): values for name, values in kept.items()}
+        if self.settings["env"] not in DOMAINS or self.settings.get("counts"):
+            raise InputError(
+                "seed", "every seed has the arms of your own model, of which this result has no copy"
+            )
+        return DOMAINS[self.settings["env"]]().arm_parameters(seed, self.settings["arms"])
 
     def metrics(self) -> dict[str, np.ndarray]:
         bound = {"upper_bound": self["upper_bound"]} if "upper_bound" in self else {}
@@ -115,45 +151,101 @@ class RmabResult(Result):
     def as_json(self) -> dict[str, Any]:
         """What `banditcomm rmab --json` prints."""
         methods: dict[str, Any] = {method: {"returns": self.returns(method)} for method in self.methods}
-        for method, output in product(methods, ("price", "spent", "extra_steps", "judged_noisy")):
-            if f"{method}.{output}" in self:
-                methods[method][output] = self[f"{method}.{output}"]
+        for method, outputs in methods.items():
+            outputs |= {
+                name: self[f"{method}.{name}"] for name in _JSON_OUTPUTS if f"{method}.{name}" in self
+            }
         bound = {"upper_bound": self["upper_bound"]} if "upper_bound" in self else {}
         return {"methods": methods, **bound, "seconds": self.seconds, "settings": self.settings}
 
-    def table(self) -> Table:
-        methods, before = self.methods, self.before_communication()
-        columns = {
-            "Method": methods,
-            "Mean return": [f"{estimate(self.returns(name)):.1f}" for name in methods],
-            "IQM": [f"{estimate(self.returns(name), 'iqm'):.1f}" for name in methods],
-        }
-        if "no_comm" in methods and len(methods) > 1:
-            gains = (f"{self.difference(name, 'no_comm'):+.1f}" * (name != "no_comm") for name in methods)
-            columns["Gain on no_comm"] = list(gains)
-        if before is not None and "no_noise" in methods and self.returns("no_noise").mean() > before.mean():
+    def _columns(self) -> dict[str, list[str]]:
+        methods, no_comm, no_noise = self.methods, self._label_of("no_comm"), self._label_of("no_noise")
+        means = [estimate(self.returns(method)) for method in methods]
+        places = stats.decimals(means)
+
+        def column(estimates: Sequence[Estimate | None], sign: str = "") -> list[str]:
+            return ["" if each is None else f"{each:{sign}.{places}f}" for each in estimates]
+
+        columns = {"Method": methods, "Mean return": column(means)}
+        columns["IQM"] = column([estimate(self.returns(method), "iqm") for method in methods])
+        if no_comm is not None and len(methods) > 1:
+            gains = [None if method == no_comm else self.difference(method, no_comm) for method in methods]
+            columns[f"Gain on {no_comm}"] = column(gains, "+")
+        before = self.before_communication()
+        if before is not None and no_noise is not None and self.returns(no_noise).mean() > before.mean():
             columns["Score (%)"] = [
-                f"{self.score(name):.0f}" if name != "no_noise" else "100" for name in methods
+                "100" if each == no_noise else f"{self.score(each):.0f}" for each in methods
             ]
-        note = "Brackets are 95% intervals over seeds; gains are paired." * (len(self.seeds) > 1)
         if "upper_bound" in self:
-            columns["Shortfall"] = [f"{self.shortfall(name):.1f}" for name in methods]
-            note += f" No policy can expect more than {self['upper_bound'].mean():.1f}."
-        if "consensus" in methods:
-            right = (self["consensus.judged_noisy"] == self["noisy"]).mean()
-            note += f" consensus judged {right:.1%} of arms rightly as noisy or not."
-        about = "{epochs} epochs, preset {preset}, learner {learner}".format(**self.settings)
-        title = f"{self.title}: {len(self.seeds):,} seed{'s' * (len(self.seeds) > 1)}, {about}"
-        return Table(title, list(columns), list(zip(*columns.values(), strict=True)), note.strip())
+            columns["Shortfall"] = column([self.shortfall(method) for method in methods])
+        return columns
 
-    def plot(self, ax: Any = None, statistic: str = "iqm") -> Any:
-        """The paper's Figure 1: learning curves, as the `statistic` over seeds. Returns the axes."""
+    def _notes(self) -> list[str]:
+        notes, about = [], {method: self.about(method) for method in self.methods}
+        if len(self.seeds) > 1:
+            notes.append("Brackets are 95% intervals over seeds; gains are paired.")
+        if "upper_bound" in self:
+            bound = estimate(self["upper_bound"])
+            notes.append(f"No policy can expect more than {bound.value:.{stats.decimals([bound])}f}.")
+        for method in self.methods:
+            if about[method]["built_in"] == "random":
+                notes.append(f"{method} picks random senders; random_actions is the floor.")
+            if about[method]["oracle"] and not about[method]["built_in"]:
+                notes.append(f"{method} is an oracle: it could read the truth.")
+            if about[method]["built_in"] and f"{method}.judged_noisy" in self:
+                right = (self[f"{method}.judged_noisy"] == self["noisy"]).mean()
+                notes.append(f"{method} judged {right:.1%} of arms rightly as noisy or not.")
+            if dominance := stats.dominance_note(self.returns(method)):
+                notes.append(f"{method}: {dominance}")
+        return notes
+
+    def _seed_count(self) -> str:
+        return "1 seed" if len(self.seeds) == 1 else f"{len(self.seeds):,} seeds"
+
+    def table(self) -> Table:
+        about, columns = "{epochs} epochs, preset {preset}, learner {learner}", self._columns()
+        title = f"{self.title}: {self._seed_count()}, {about.format(**self.settings)}"
+        return Table(title, list(columns), list(zip(*columns.values(), strict=True)), " ".join(self._notes()))
+
+    def plot(
+        self,
+        ax: Any = None,
+        statistic: str = "iqm",
+        *,
+        methods: str | Sequence[str] | None = None,
+        label: str | None = None,
+    ) -> Any:
+        """The paper's Figure 1: learning curves, as the `statistic` over seeds. Returns the axes.
+
+        `methods` picks the curves. `label` names a single curve, or goes before the names of several, so that
+        runs can share one `ax`.
+        """
         from banditcomm.restless import plots
+        from banditcomm.results import style
 
-        return plots.curves(self, ax, statistic)
+        if methods is None or methods in self.methods:  # a label may hold a comma
+            methods = self.methods if methods is None else [str(methods)]
+        methods, drawn = checks.choices("methods", methods, self.methods), []
+        for method in methods:
+            name = method if label is None else str(label) if len(methods) == 1 else f"{label}: {method}"
+            curve = self.curve(self.name(method, "returns"), statistic)
+            drawn.append((name, self.about(method)["built_in"], curve))
+        plots.curves(ax := style.axes(ax), self["epochs"], drawn)
+        if len(self["rounds"]):
+            ax.axvline(self.settings["comm_start"], color="0.5", linewidth=0.8, linestyle=":")
+        legend = f"{'IQM' if statistic == 'iqm' else 'Mean'} of {self._seed_count()}"
+        if curve[-1].low is not None:
+            legend += ", 95% interval"
+        return style.finish(
+            ax, self.caption, "Epoch", f"True return over {self.settings['eval_steps']} steps", legend
+        )
 
     def plot_channels(self, ax: Any = None, method: str = "comm") -> Any:
         """The paper's Figure 2: noise-free senders and receivers among open channels. Returns the axes."""
         from banditcomm.restless import plots
+        from banditcomm.results import style
 
-        return plots.channels(self, ax, method)
+        shares = self.noise_free_shares(method)
+        plots.channels(ax := style.axes(ax), self["rounds"], shares, 100 * (1 - self["noisy"].mean()))
+        legend = f"{method}: {self._seed_count()}, 95% interval"
+        return style.finish(ax, self.caption, "Epoch", "Share of open channels (%)", legend)

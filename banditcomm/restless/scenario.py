@@ -1,59 +1,22 @@
-"""A model and its settings, resolved; and what a block of seeds draws from them."""
+"""What a block of seeds draws from a model and its settings: arms, noise, and a world to act in."""
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from banditcomm.common.checks import InputError
 from banditcomm.compiled import rng
 from banditcomm.planning.knapsack import whole_units
+from banditcomm.restless.defaults import Resolved
 from banditcomm.restless.kernels.epochs import NOISE, SPREAD
 from banditcomm.restless.kernels.state import Budget
 from banditcomm.restless.kernels.world import World
 from banditcomm.restless.models.base import Arms, Model, constant_lines
-from banditcomm.restless.settings import Settings
 
 MAX_COST_UNITS = 1000
 
 
-def resolve(model: Model, given: Settings) -> Settings:
-    """Fill in the defaults that depend on the model or the preset, and check settings against each other."""
-    arms, released = given.arms or model.arms, given.preset == "released"
-    if arms != model.arms and not model.resizable:
-        raise InputError("arms", f"the model has {model.arms} arms, not {arms}")
-    if given.budget is None and model.budget is None:
-        raise InputError("budget", "is needed, as the model has none")
-    for name in "noisy_arms", "reward_spread":
-        if model.has_own_noise and getattr(given, name):
-            raise InputError(name, "cannot be combined with a model's own observed rewards")
-    low, high = model.reward_range
-    defaults: dict[str, Any] = model.learning | {
-        "arms": arms,
-        "budget": model.budget
-        if arms == model.arms
-        else max(1, round((model.budget or 0) * arms / model.arms)),
-        "noisy_arms": round(model.noisy_share * arms),
-        "price": 0.0 if released and given.price_cap is None else None,
-        "price_cap": 0.5 * (high - low) / (model.costs.max() or 1),
-        "comm_episodes": 1 if released else 10,
-        "overwrite": released,
-    }
-    if given.learner == "tabular":
-        defaults["learning_rate"] = 0.05
-    settings = replace(
-        given, **{name: value for name, value in defaults.items() if getattr(given, name) is None}
-    )
-    if settings.noisy_arms > arms:
-        raise InputError("noisy_arms", f"{settings.noisy_arms} is more than the {arms} arms")
-    if settings.senders > max(arms - 1, 1):
-        raise InputError("senders", f"{settings.senders} is more than the {arms - 1} other arms")
-    if settings.buffer < settings.steps:
-        raise InputError("buffer", f"{settings.buffer} cannot hold one episode of {settings.steps} steps")
-    return settings
-
-
-def whole_budget(model: Model, settings: Settings) -> Budget:
+def whole_budget(model: Model, settings: Resolved) -> Budget:
     units, allowance, unit = whole_units(model.costs, settings.budget, settings.arms)
     if units.max() > MAX_COST_UNITS:
         raise InputError(
@@ -62,7 +25,7 @@ def whole_budget(model: Model, settings: Settings) -> Budget:
     return Budget(np.tile(units, (settings.arms, 1)), int(units.max()), allowance, unit)
 
 
-def _noise(generator: np.random.Generator, shape: tuple[int, int], settings: Settings) -> np.ndarray:
+def _noise(generator: np.random.Generator, shape: tuple[int, int], settings: Resolved) -> np.ndarray:
     """One error per arm and cell, in units of the reward range. The top cell has none."""
     normal, uniform = generator.normal(size=shape), generator.uniform(-0.5, 0.5, shape)
     share = {"gaussian": 1.0, "uniform": 0.0, "mixture": 0.5}[settings.noise]
@@ -73,7 +36,7 @@ def _noise(generator: np.random.Generator, shape: tuple[int, int], settings: Set
     return noise
 
 
-def _draw(model: Model, settings: Settings, seed: int) -> tuple[Arms, np.ndarray]:
+def _draw(model: Model, settings: Resolved, seed: int) -> tuple[Arms, np.ndarray]:
     """One seed's arms with their observed rewards, and which of them are noisy."""
     arms, grid, (low, high) = model.draw(seed, settings.arms), model.grid, model.reward_range
     if arms.observed is not None:
@@ -93,16 +56,16 @@ class Scenario(NamedTuple):
     """The truth about a block of seeds. Learners get only `world`, to act in, and what they observe."""
 
     model: Model
-    settings: Settings
+    settings: Resolved
     seeds: range
     arms: list[Arms]
     noisy: np.ndarray  # (seeds, arms)
     world: World
-    true: np.ndarray  # (units, cells, 2)
+    true: np.ndarray  # (agents, cells, 2)
     observed: np.ndarray
 
 
-def draw_scenario(model: Model, settings: Settings, seeds: range) -> Scenario:
+def draw_scenario(model: Model, settings: Resolved, seeds: range) -> Scenario:
     arms, noisy = zip(*(_draw(model, settings, seed) for seed in seeds), strict=True)
 
     def joined(name: str, kind: type) -> np.ndarray:

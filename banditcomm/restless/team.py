@@ -8,144 +8,202 @@ from banditcomm.common.checks import InputError
 from banditcomm.compiled import simd
 from banditcomm.planning.allocation import sufficient_capacity, workspace
 from banditcomm.restless.kernels import c51, epochs, nodes
-from banditcomm.restless.kernels.episodes import Desk, Stage
-from banditcomm.restless.kernels.epochs import Trial
-from banditcomm.restless.kernels.state import OWN, Channels, Knowledge, Rules
+from banditcomm.restless.kernels.episodes import PlannerScratch, RolloutState
+from banditcomm.restless.kernels.epochs import Evaluation
+from banditcomm.restless.kernels.state import OWN, Channels, Hyperparameters, Learned, SuppliedQ
 from banditcomm.restless.kernels.world import Cells
-from banditcomm.restless.learners import LEARNERS, run_each, to_tiles
+from banditcomm.restless.learners import LEARNERS, Tables
+from banditcomm.restless.observations import Observations
+from banditcomm.restless.q_functions import from_tiles, to_tiles
 from banditcomm.restless.scenario import Scenario, whole_budget
-from banditcomm.restless.settings import Settings
+from banditcomm.restless.settings import RmabSettings
 from banditcomm.runner.job import Machine
 
-_UNIT_EPOCHS_PER_CALL = 5000  # keeps a call well under a second, and Ctrl-C prompt
+_ARM_EPOCHS_PER_CALL = 5000  # keeps a call well under a second, and Ctrl-C prompt
+_COUNTED_EPOCHS = 100  # arms that do not learn keep samples only until they are counted
 
 
-def ring_length(settings: Settings) -> int:
+def ring_length(settings: RmabSettings, learns: bool = True) -> int:
     """A twin may write a round of samples ahead without destroying any that its original still needs."""
-    return min(settings.buffer + settings.comm_period * settings.steps, settings.epochs * settings.steps)
+    needed = settings.buffer + settings.comm_period * settings.steps
+    return min(needed if learns else _COUNTED_EPOCHS * settings.steps, settings.epochs * settings.steps)
 
 
-def _rules(settings: Settings, learns: bool) -> Rules:
-    tuned = learns and settings.price is None
-    return Rules(
+def _hyperparameters(settings: RmabSettings, learns: bool) -> Hyperparameters:
+    is_tuned = learns and settings.price is None
+    return Hyperparameters(
         arms=settings.arms,
         steps=settings.steps,
         capacity=settings.buffer,
         discount=settings.discount,
-        rate=settings.learning_rate * learns,
+        rate=settings.learning_rate if learns else 0.0,
         replays=settings.replays,
         epsilon=settings.epsilon,
         epsilon_decay=settings.epsilon_decay,
         target_period=settings.target_period,
         guard_period=c51.guard_period(settings.learning_rate),
-        price_step=settings.price_step * settings.price_cap * tuned,
+        price_step=settings.price_step * settings.price_cap if is_tuned else 0.0,
         price_cap=settings.price_cap,
     )
 
 
-class Team:
-    """With `learns` off, the arms only collect samples, and act on whatever Q table they are given."""
+def _planner_scratch(seeds: int, arms: int, actions: int, dearest: int) -> PlannerScratch:
+    return PlannerScratch(
+        states=simd.zeros(seeds, arms),
+        values=simd.zeros(seeds, arms, actions),
+        actions=np.zeros((seeds, arms), np.int64),
+        sources=np.zeros((seeds, arms), np.int64),
+        knapsack=workspace(arms, sufficient_capacity(arms, actions, dearest), seeds),
+    )
 
-    def __init__(self, scenario: Scenario, machine: Machine, learns: bool = True, replay: Any = None) -> None:
+
+class Team:
+    """With `learns` off, the arms only collect samples, and act on whatever Q they are supplied with."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        machine: Machine,
+        learns: bool = True,
+        keeps_counts: bool = False,
+        replay: Any = None,
+    ) -> None:
         model, settings, seeds = scenario.model, scenario.settings, len(scenario.seeds)
-        self.scenario, self.settings, self.machine, self.epoch = scenario, settings, machine, 0
-        self.learner = LEARNERS[settings.learner if learns else "tabular"](
+        self.scenario, self.settings, self.machine, self.learns = scenario, settings, machine, learns
+        self.learner = (LEARNERS[settings.learner] if learns else Tables)(
             model, settings, scenario.seeds, machine
         )
-        self.rules, self.shape = _rules(settings, learns), (seeds, settings.arms)
-        budget, units, actions = whole_budget(model, settings), seeds * settings.arms, len(model.costs)
-        knowledge = Knowledge(
-            simd.zeros(units, self.learner.q_size),
-            np.full(units, self.learner.level),
-            np.full(seeds, (settings.price or 0.0) * learns),
-            simd.empty(ring_length(settings), units, 4) if replay is None else replay,
+        self.hyper, self.shape = _hyperparameters(settings, learns), (seeds, settings.arms)
+        budget, agents = whole_budget(model, settings), seeds * settings.arms
+        self.learned: Learned = machine.put(
+            Learned(
+                simd.zeros(agents, self.learner.q_size),
+                np.full(agents, self.learner.level),
+                np.full(seeds, settings.price if learns and settings.price else 0.0),
+                simd.empty(ring_length(settings, learns), agents, 4) if replay is None else replay,
+            )
         )
-        knapsack = workspace(
-            settings.arms, sufficient_capacity(settings.arms, actions, budget.dearest), seeds
+        self.observations = Observations(self.learner, self.learned, settings.steps, keeps_counts)
+        low, high = model.reward_range
+        self._start: RolloutState = machine.put(
+            RolloutState(
+                scenario.world,
+                Cells(model.grid.of_slice, model.grid.slices, scenario.observed),
+                budget,
+                self.learned,
+                Channels(np.full(agents, OWN), np.zeros((agents, 1), np.int64), high - low),
+                SuppliedQ(np.zeros(seeds, bool), self.learned.q),
+                _planner_scratch(seeds, settings.arms, len(model.costs), budget.dearest),
+            )
         )
-        picks = np.zeros(self.shape, np.int64), np.zeros(self.shape, np.int64)
-        desk = Desk(simd.zeros(*self.shape), simd.zeros(*self.shape, actions), *picks, knapsack)
-        cells = Cells(model.grid.of_slice, model.grid.slices, scenario.observed)
-        silence = Channels(np.full(units, OWN), np.zeros((units, 1), np.int64))
-        self.stage: Stage = machine.put(Stage(scenario.world, cells, budget, knowledge, silence, desk))
-        self._alone = self._judged = self.stage
         self._seeds, self._scores, self._true = machine.put(
             (np.array(scenario.seeds), np.zeros((seeds, 2)), scenario.true)
         )
-        self._sources = np.arange(units)
+        self._forget_method()
+
+    def _forget_method(self) -> None:
+        self.rollout, self._lasting = self._start, False
+        self._sources = np.arange(self.learner.agents)
+        self.supplied_prices = np.full(self.shape[0], np.nan)
 
     @property
-    def knowledge(self) -> Knowledge:
-        return self.stage.knowledge
+    def epoch(self) -> int:
+        return self.observations.epoch
 
     def twin(self) -> "Team":
         """A team that shares this one's replay ring, and so may run at most one round ahead of it."""
-        return Team(self.scenario, self.machine, replay=self.knowledge.replay)
+        return Team(self.scenario, self.machine, replay=self.learned.replay)
 
     def copy_from(self, other: "Team") -> None:
         """Become what `other` is, with no channels open."""
-        for source, target in zip(other.knowledge[:3], self.knowledge[:3], strict=True):
-            self.machine.copy(source, target)
-        if self.knowledge.replay is not other.knowledge.replay:
+        for name in "q", "levels", "prices":
+            self.machine.copy(getattr(other.learned, name), getattr(self.learned, name))
+        if self.learned.replay is not other.learned.replay:
             used = other.epoch * self.settings.steps
-            self.machine.copy(other.knowledge.replay[:used], self.knowledge.replay[:used])
-        self.learner.copy_from(other.learner, other.knowledge)
-        self.epoch, self.stage, self._judged = other.epoch, self._alone, self._alone
-        self._sources = np.arange(len(self._sources))
+            self.machine.copy(other.learned.replay[:used], self.learned.replay[:used])
+        self.learner.copy_from(other.learner, other.learned)
+        self.observations.copy_from(other.observations)
+        self._forget_method()
 
     def connect(self, senders: np.ndarray, mode: int, lasting: bool = False) -> None:
         """Open channels. `senders` is (seeds, arms, d), with -1 for an arm that receives nothing.
 
         If `lasting`, the sender's Q stands in for the receiver's in evaluations and kept policies too.
         """
-        units = (senders + self.settings.arms * np.arange(len(senders))[:, None, None]).reshape(
-            -1, senders.shape[2]
-        )
+        firsts = self.settings.arms * np.arange(len(senders))[:, None, None]
+        agents = np.ascontiguousarray(senders + firsts).reshape(-1, senders.shape[2])
         modes = np.where(senders[..., 0].ravel() >= 0, mode, OWN)
-        self.stage = self._alone._replace(channels=self.machine.put(Channels(modes, units)))
-        self._judged = self.stage if lasting else self._alone
-        borrowed = lasting & (modes != OWN)
-        self._sources = np.where(borrowed, units[:, 0], np.arange(len(units)))
+        channels = self._start.channels._replace(modes=modes, senders=agents)
+        self.rollout, self._lasting = self.rollout._replace(channels=self.machine.put(channels)), lasting
+        self._sources = np.where(lasting & (modes != OWN), agents[:, 0], np.arange(len(agents)))
+
+    def supply(self, row: int, q: np.ndarray, price: float) -> None:
+        """Have one seed's planner use `q` (arms, cells, actions) from now on."""
+        tiles, tables = to_tiles(q), self.rollout.supplied.q
+        if self.learns and tables is self.learned.q:
+            tables = self.machine.put(simd.zeros(self.learner.agents, tiles.shape[1]))
+        self.machine.copy(self.machine.put(tiles), tables[self.observations.agents(row)])
+        self.supplied_prices[row] = price
+        active = self.machine.put(~np.isnan(self.supplied_prices))
+        self.rollout = self.rollout._replace(supplied=SuppliedQ(active, tables))
+        self.observations.advance(self.epoch)
+
+    def set_parameters(self, parameters: np.ndarray) -> None:
+        """Give every agent these weights, or this table: (agents, size)."""
+        self.learner.set_parameters(self.learned, parameters)
+        self._take_in_weights()
+
+    def _take_in_weights(self) -> None:
+        self.learner.train(self._seeds, self.rollout, self.hyper, range(self.epoch, self.epoch))
+        self.observations.advance(self.epoch)
 
     def train(self, until: int) -> None:
+        if self.epoch == 0 < until:
+            self._take_in_weights()
         while self.epoch < until:
             self.machine.poll()
-            slow = self.machine.get(self.knowledge.levels).min() == nodes.DIRECT
-            stop = min(
-                until, self.epoch + (1 if slow else max(1, _UNIT_EPOCHS_PER_CALL // self.settings.arms))
-            )
-            self.learner.train(self._seeds, self.stage, self.rules, range(self.epoch, stop))
-            self.epoch = stop
+            slow = self.machine.get(self.learned.levels).min() == nodes.DIRECT
+            length = 1 if slow else max(1, _ARM_EPOCHS_PER_CALL // self.settings.arms)
+            stop = self.observations.make_room(min(until, self.epoch + length))
+            self.learner.train(self._seeds, self.rollout, self.hyper, range(self.epoch, stop))
+            self.observations.advance(stop)
 
-    def _score(self, stage: Stage, trial: Trial, lines: np.ndarray) -> np.ndarray:
-        arguments = self._seeds, stage, self.learner.nets, trial, lines, self._scores
-        run_each(self.machine, epochs.score, epochs.score_all, self.shape[0], *arguments)
-        if stage.world.step_address and stage.world.faults[0]:
+    def _score(self, evaluation: Evaluation, lines: np.ndarray, connected: bool) -> np.ndarray:
+        rollout = self.rollout if connected else self.rollout._replace(channels=self._start.channels)
+        arguments = self._seeds, rollout, self.learner.nets, evaluation, lines, self._scores
+        self.machine.for_each(epochs.score, epochs.score_all, self.shape[0], *arguments)
+        if rollout.world.step_address and rollout.world.faults[0]:
             raise InputError("step", "raised, or gave a state outside [0, 1], during the run")
         return self.machine.get(self._scores).T.copy()
 
-    def evaluate(self, episodes: int) -> np.ndarray:
+    def evaluate(self, episodes: int, at_random: bool = False) -> np.ndarray:
         """Per seed: the mean undiscounted true return, and the most spent in any step."""
         steps, on_arrival = self.settings.eval_steps, self.scenario.model.on_arrival
-        trial = Trial(epochs.EVALUATION, self.epoch, episodes, steps, 1.0, on_arrival)
-        return self._score(self._judged, trial, self._true)
+        evaluation = Evaluation(
+            epochs.EVALUATION, self.epoch, episodes, steps, 1.0, on_arrival, float(at_random)
+        )
+        return self._score(evaluation, self._true, self._lasting)
 
     def observed_return(self, discount: float, connected: bool = False) -> np.ndarray:
         """G_T of Eq. 7: the planner's return as the arms see it, on their own Q unless `connected`."""
-        trial = Trial(
-            epochs.INFLUENCE, self.epoch, self.settings.comm_episodes, self.settings.steps, discount, True
-        )
-        return self._score(self.stage if connected else self._alone, trial, self.stage.cells.observed)[0]
+        episodes, steps = self.settings.comm_episodes, self.settings.steps
+        evaluation = Evaluation(epochs.INFLUENCE, self.epoch, episodes, steps, discount, True)
+        return self._score(evaluation, self.rollout.cells.observed, connected)[0]
 
-    def probe(self) -> np.ndarray:
-        """Q at eight evenly spaced states, as (seeds, arms, actions, 8)."""
-        q = self.learner.probe(self.knowledge)
-        return q.reshape(*self.shape, *q.shape[1:])
-
-    def adopt(self, q: np.ndarray) -> None:
-        """Act on these tables (seeds, arms, cells, actions) from now on."""
-        self.machine.copy(self.machine.put(to_tiles(np.concatenate(q))), self.knowledge.q)
+    def prices(self) -> np.ndarray:
+        """Each seed's lambda: that of the supplied Q if there is one, and otherwise the learners'."""
+        supplied = self.supplied_prices
+        return np.where(np.isnan(supplied), self.machine.get(self.learned.prices), supplied)
 
     def policy(self) -> np.ndarray:
         """Each arm's table or weights, as (seeds, arms, size)."""
-        return self.learner.parameters(self.knowledge)[self._sources].reshape(*self.shape, -1)
+        return self.observations.weights()[self._sources, 0].reshape(*self.shape, -1)
+
+    def supplied_q(self) -> np.ndarray:
+        """The supplied tables, as (seeds, arms, size). They are NaN for a seed that has none."""
+        cells, actions = simd.padded(len(self.learner.grid.centres)), self.learner.actions
+        tables = np.full((*self.shape, cells * actions), np.nan, np.float32)
+        if (active := ~np.isnan(self.supplied_prices)).any():
+            supplied = from_tiles(self.machine.get(self.rollout.supplied.q), actions)
+            tables[active] = supplied.reshape(tables.shape)[active]
+        return tables

@@ -5,15 +5,16 @@ from scipy.special import log_softmax, softmax
 
 from banditcomm.restless.kernels import network
 from banditcomm.restless.models.domains import DOMAINS
-from banditcomm.restless.scenario import draw_scenario, resolve
-from banditcomm.restless.settings import Settings
+from banditcomm.restless.defaults import resolve
+from banditcomm.restless.scenario import draw_scenario
+from banditcomm.restless.settings import RmabSettings
 from banditcomm.restless.team import Team
 from banditcomm.runner.job import Machine
 
 
 def scenario(env="synthetic", seed=0, **settings):
     model = DOMAINS[env]() if isinstance(env, str) else env
-    return draw_scenario(model, resolve(model, Settings(**settings)), range(seed, seed + 1))
+    return draw_scenario(model, resolve(model, RmabSettings(**settings)), range(seed, seed + 1))
 
 
 def team(env="synthetic", seed=0, **settings):
@@ -51,7 +52,7 @@ class Loss:
     """One arm's loss on its buffer, as the team's last epoch saw it."""
 
     def __init__(self, team, arm):
-        nets, settings, replay = team.learner.nets, team.settings, team.knowledge.replay
+        nets, settings, replay = team.learner.nets, team.settings, team.learned.replay
         stop = team.epoch * settings.steps
         samples = replay[np.arange(max(0, stop - settings.buffer), stop) % len(replay), arm]
         states, actions, rewards, nexts = samples.astype(float).T
@@ -60,7 +61,7 @@ class Loss:
         atoms = nets.head.lowest + nets.head.spacing * np.arange(nets.head.atoms)
         logits = activations(self.layers, nets.state[arm, network.TARGET], nexts * nets.input_scale)[-1]
         p = softmax(logits.reshape(self.shape), axis=2)
-        rewards = rewards - team.knowledge.prices[0] * team.scenario.model.costs[self.taken[1]]
+        rewards = rewards - team.learned.prices[0] * team.scenario.model.costs[self.taken[1]]
         greedy = p[self.taken[0], (p @ atoms).argmax(axis=1)]
         self.targets = project(atoms, greedy, rewards[:, None] + settings.discount * atoms)
 

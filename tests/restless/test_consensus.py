@@ -5,7 +5,9 @@ import pytest
 
 import banditcomm
 from banditcomm.planning.lagrangian import upper_bound
-from banditcomm.restless import job
+from banditcomm.restless.methods.registry import Choice
+from banditcomm.restless.team import Team
+from banditcomm.restless.training import Training
 from banditcomm.restless.methods import consensus
 from banditcomm.restless.methods.smoothing import estimate_transitions
 from banditcomm.restless.methods.trust import Tables, pool_rewards
@@ -18,7 +20,7 @@ from tests.restless.reference import scenario
 
 
 def pooled(rewards, grid):
-    return pool_rewards(Tables(rewards, np.ones(rewards.shape, bool)), grid)
+    return pool_rewards(Tables(rewards, np.ones(rewards.shape, bool)), grid.centres * grid.input_scale, grid.finite)
 
 
 @pytest.mark.parametrize("changes", [{}, {"reward_spread": 0.4}, {"noise": "uniform"}, {"noise_bias": 0.2}])
@@ -40,7 +42,7 @@ def test_rough_rewards_are_trusted_when_arms_agree_and_kept_when_none_do():
 
 def test_unseen_cells_are_interpolated():
     seen = np.arange(51) % 5 == 0
-    rewards, judged = pool_rewards(Tables((seen * np.arange(51) / 50)[None], seen[None]), finite_grid(51))
+    rewards, judged = pool_rewards(Tables((seen * np.arange(51) / 50)[None], seen[None]), np.arange(51) / 50, True)
     np.testing.assert_allclose(rewards[0], np.arange(51) / 50)
     assert not judged.any()
 
@@ -61,11 +63,15 @@ def test_transitions_are_smoothed_only_where_order_means_something(shuffle):
 
 def test_consensus_is_blind_to_the_truth_and_keeps_to_the_budget():
     drawn = scenario("sis", arms=6, epochs=60, keep_policies=True)
-    blind = drawn._replace(arms=None, noisy=None, true=np.zeros_like(drawn.true))
-    methods = [consensus.Consensus(consensus.gatherers(one, Machine())) for one in (drawn, blind)]
-    np.testing.assert_array_equal(*(job._finish(method, [])["policy"] for method in methods))
-    assert methods[0].moves.sum() == 60 * 20 * 6
-    assert methods[0].team.knowledge.replay[..., 1].sum(axis=1).max() == drawn.settings.budget
+    hidden = [arms._replace(rewards=None, parameters=None) for arms in drawn.arms]
+    blind = drawn._replace(arms=hidden, noisy=None, true=np.zeros_like(drawn.true))
+    choice = Choice.of("consensus", "consensus", "paper")
+    runs = [Training(choice, Team(one, Machine(), learns=False, keeps_counts=True)) for one in (drawn, blind)]
+    for run in runs:
+        run.run(60)
+    np.testing.assert_array_equal(*(run.outputs()["policy"] for run in runs))
+    assert runs[0].views[0].transition_counts().sum() == 60 * 20 * 6
+    assert runs[0].team.learned.replay[..., 1].sum(axis=1).max() == drawn.settings.budget
 
 
 def test_consensus_ignores_the_preset_and_the_learner():

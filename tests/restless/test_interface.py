@@ -1,5 +1,6 @@
 """The API, results, policies, plots, the command line and the CUDA launches."""
 
+import inspect
 import json
 from dataclasses import fields
 
@@ -12,7 +13,8 @@ import banditcomm
 from banditcomm import InputError
 from banditcomm.cli.main import main
 from banditcomm.restless.api import RmabOptions
-from banditcomm.restless.settings import METHODS, Settings
+from banditcomm.restless.methods.registry import METHODS
+from banditcomm.restless.settings import RmabSettings
 from banditcomm.results import style
 from banditcomm.runner.options import RunOptions
 from tests.cuda_tools import assert_same, simulate
@@ -69,9 +71,9 @@ def test_a_kept_policy_acts_as_the_trained_planner(env, learner):
     )
     arms = reference.team(env, **settings | {"epochs": 31})
     arms.train(30)
-    arms.rules = arms.rules._replace(epsilon=0.0)
+    arms.hyper = arms.hyper._replace(epsilon=0.0)
     arms.train(31)
-    samples = arms.knowledge.replay[-20:]
+    samples = arms.learned.replay[-20:]
     np.testing.assert_array_equal(policy.actions(samples[..., 0]), samples[..., 1])
 
 
@@ -110,7 +112,7 @@ def test_plots_draw_on_the_given_axes(result):
     assert "consensus" in result._repr_html_()
 
 
-@pytest.mark.parametrize("name", [field.name for field in fields(Settings)] + ["env"])
+@pytest.mark.parametrize("name", RmabSettings.declarations())
 @pytest.mark.parametrize("value", ["", [], -1e7, float("nan"), float("inf"), 10**30, "many", 1j], ids=repr)
 def test_every_setting_names_a_bad_value(name, value):
     with pytest.raises(InputError, match=f"^{name}: "):
@@ -162,15 +164,17 @@ def test_edge_cases_run(env, preset, edge):
         "seeds": 1,
         "final_episodes": 2,
     } | edge
-    result = banditcomm.rmab(env, methods=METHODS, preset=preset, upper_bound=True, **settings)
+    result = banditcomm.rmab(env, methods=list(METHODS), preset=preset, upper_bound=True, **settings)
     assert all(0 <= values[0] <= 10 * settings["arms"] + 1e-6 for values in result.metrics().values())
     assert "nan" not in repr(result)
 
 
-def test_the_typed_keywords_are_the_settings():
-    assert RmabOptions.__annotations__.keys() - RunOptions.__annotations__.keys() == {
-        field.name for field in fields(Settings)
-    }
+def test_the_signature_help_and_flags_come_from_the_settings():
+    flags = CliRunner().invoke(main, ["rmab", "--help"]).stdout
+    for name in RmabSettings.declarations():
+        assert name in inspect.signature(banditcomm.rmab).parameters
+        assert f"{name}: " in banditcomm.rmab.__doc__
+        assert f"--{name.replace('_', '-')}" in flags
 
 
 def test_the_command_prints_the_apis_numbers(tmp_path):
@@ -214,8 +218,8 @@ def test_the_command_names_a_bad_flag(arguments):
     ("changes", "bodies"),
     [
         (
-            {"methods": "comm", "hidden": 3, "layers": 1, "atoms": 4, "learning_rate": 0.03},
-            {"wake", "act", "learn_network", "score", "q_at", "improve"},
+            {"methods": "comm", "hidden": 3, "layers": 1, "atoms": 4, "learning_rate": 0.03, "comm_episodes": 1},
+            {"initialise", "act", "learn_network", "score"},
         ),
         (
             {"env": "sis", "learner": "tabular", "methods": "fixed,consensus", "replays": 3},
@@ -233,7 +237,7 @@ def test_cuda_runs_the_cpus_bodies(changes, bodies):
         "comm_period": 1,
         "eval_steps": 3,
     }
-    settings = short | {"comm_episodes": 1, "final_episodes": 1, "keep_policies": True} | changes
+    settings = short | {"final_episodes": 1, "keep_policies": True} | changes
     run = simulate(banditcomm.rmab, **settings)
     assert_same(run.result, banditcomm.rmab(**settings), rtol=1e-3, atol=1e-3)
     assert set(run.compile()) == bodies

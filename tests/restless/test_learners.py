@@ -74,7 +74,7 @@ def test_the_fast_gradient_is_exact_for_finite_states(sizes):
     arms = team("sis", arms=3, **sizes)
     for epoch in 0, 9, 10, 255:
         assert gradient_errors(arms, epoch).max() < 2e-4
-    assert arms.knowledge.prices[0] > 0
+    assert arms.learned.prices[0] > 0
 
 
 @pytest.mark.parametrize("env", ["synthetic", "armman"])
@@ -83,19 +83,19 @@ def test_the_fast_gradient_is_within_two_percent_for_continuous_states(env, rate
     arms = team(env, seed=7, arms=5, learning_rate=rate)
     for epoch in 0, 3, 12, 149, 598:
         assert gradient_errors(arms, epoch).max() < 0.02
-    assert rate < 1e-3 or (arms.knowledge.levels != 1).any()
+    assert rate < 1e-3 or (arms.learned.levels != 1).any()
 
 
 def test_without_its_guard_the_fast_gradient_would_be_wrong():
     arms = team(seed=7, arms=5, learning_rate=5e-3)
-    arms.rules = arms.rules._replace(guard_period=10**6)
+    arms.hyper = arms.hyper._replace(guard_period=10**6)
     assert gradient_errors(arms, 598).max() > 0.02
 
 
 def test_sharp_networks_fall_back_to_the_per_sample_gradient():
     arms = team(arms=3, learning_rate=0.02, buffer=400)
     assert max(gradient_errors(arms, epoch).max() for epoch in (20, 150, 400)) < 0.02
-    assert (arms.knowledge.levels == nodes.DIRECT).any()
+    assert (arms.learned.levels == nodes.DIRECT).any()
 
 
 @njit
@@ -115,10 +115,10 @@ def test_acting_uses_the_networks_q():
     arms.train(300)
     nets, states, got = arms.learner.nets, np.linspace(0, 1, 21), np.empty(2, np.float32)
     atoms = nets.head.lowest + nets.head.spacing * np.arange(51)
-    for arm, level in enumerate(arms.knowledge.levels):
+    for arm, level in enumerate(arms.learned.levels):
         logits = reference.activations(nets.layers, nets.state[arm, 0], states)[-1].reshape(-1, 2, 51)
         for state, want in zip(states, reference.softmax(logits, axis=2) @ atoms, strict=True):
-            nodes.interpolate(arms.knowledge.q[arm], level, np.float32(state), got)
+            nodes.interpolate(arms.learned.q[arm], level, np.float32(state), got)
             np.testing.assert_allclose(got, want, atol=1e-3 * np.ptp(atoms))
 
 
@@ -127,7 +127,7 @@ def test_tabular_learning_matches_a_plain_loop():
     q = np.zeros((51, 3))
     for epoch in range(30):
         arms.train(epoch + 1)
-        replay, stop = arms.knowledge.replay, 20 * (epoch + 1)
+        replay, stop = arms.learned.replay, 20 * (epoch + 1)
         buffer = replay[np.arange(max(0, stop - 50), stop) % len(replay), 1]
         with np.errstate(over="ignore"):
             key = rng.child(rng.stream(3, epochs.REPLAY), 2 * epoch + 1)

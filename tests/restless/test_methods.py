@@ -1,5 +1,6 @@
 """What the methods do, and that a seed's numbers depend on nothing else in the run."""
 
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -8,8 +9,10 @@ import pytest
 import banditcomm
 from banditcomm import FiniteModel
 from banditcomm.compiled import simd
+from banditcomm.restless.kernels.state import SAMPLES
 from banditcomm.restless.methods import comm, critic
-from banditcomm.restless.settings import METHODS, Settings
+from banditcomm.restless.methods.registry import METHODS
+from banditcomm.restless.settings import RmabSettings
 from tests.cuda_tools import assert_same
 from tests.restless import reference
 
@@ -40,16 +43,16 @@ def settings(request):
 
 @pytest.fixture(scope="module")
 def everything(settings):
-    return banditcomm.rmab(methods=METHODS, keep_policies=True, threads=1, **settings)
+    return banditcomm.rmab(methods=list(METHODS), keep_policies=True, threads=1, **settings)
 
 
 def test_a_method_ignores_the_others_and_the_evaluations(settings, everything):
     for method in METHODS:
-        alone = banditcomm.rmab(
-            methods=method, keep_policies=True, eval_period=1 + 99 * (len(method) % 2), **settings
-        )
+        every = 1 + 99 * (len(method) % 2)
+        alone = banditcomm.rmab.prepare(methods=method, keep_policies=True, eval_period=every, **settings).run()
         np.testing.assert_array_equal(alone.returns(method), everything.returns(method))
-        np.testing.assert_array_equal(alone[f"{method}.policy"], everything[f"{method}.policy"])
+        if method != "random_actions":
+            np.testing.assert_array_equal(alone[f"{method}.policy"], everything[f"{method}.policy"])
 
 
 def test_threads_and_unset_memory_change_nothing(settings, everything):
@@ -59,7 +62,7 @@ def test_threads_and_unset_memory_change_nothing(settings, everything):
         return array
 
     with mock.patch.object(simd, "empty", poisoned):
-        assert_same(banditcomm.rmab(methods=METHODS, keep_policies=True, threads=2, **settings), everything)
+        assert_same(banditcomm.rmab(methods=list(METHODS), keep_policies=True, threads=2, **settings), everything)
 
 
 def test_no_evaluated_policy_exceeds_the_budget(everything):
@@ -106,9 +109,7 @@ def test_a_run_that_never_communicates_is_no_comm():
 
 def test_eq_7_compares_with_a_silent_twin():
     """With every channel closed, both branches are the same run, so the reward is exactly 0."""
-    closed = mock.patch.object(
-        comm.Learned, "choose", lambda self, exploration: np.zeros(self.team.shape, bool)
-    )
+    closed = mock.patch.object(comm.Comm, "open", lambda self, senders: np.full_like(senders, -1))
     with closed, mock.patch.object(critic.CommunicationQ, "remember") as remember:
         result = banditcomm.rmab("sis", methods="comm,no_comm", **SMALL)
     assert remember.call_count > 6
@@ -119,19 +120,19 @@ def test_eq_7_compares_with_a_silent_twin():
 
 def test_dense_senders_take_turns():
     arms = reference.team("sis", arms=4, learner="tabular", budget=0, learning_rate=1e-9, epochs=6, senders=3)
-    arms.adopt(np.broadcast_to(50 * np.eye(4, 3, -1)[None, :, None], (1, 4, 51, 3)))
-    arms.connect(np.array([[[1, 2, 3], *[[-1] * 3] * 3]]), comm.SAMPLES)
+    arms.set_parameters(np.broadcast_to(50 * np.eye(4, 3, -1)[:, None], (4, 56, 3)))
+    arms.connect(np.array([[[1, 2, 3], *[[-1] * 3] * 3]]), SAMPLES)
     arms.train(6)
-    np.testing.assert_array_equal(arms.knowledge.replay[:, 0, 1], np.repeat([0, 1, 2, 0, 1, 2], 20))
+    np.testing.assert_array_equal(arms.learned.replay[:, 0, 1], np.repeat([0, 1, 2, 0, 1, 2], 20))
     senders = banditcomm.rmab(methods="nearest,comm", senders=3, **SMALL).senders("nearest")
     assert all(len(set(row)) == 3 for row in senders.reshape(-1, 3))
 
 
 def test_the_communication_q_descends_its_td_loss():
     """One Adam step's gradient equals that of the summed TD loss, written out in float64."""
-    generator, settings = np.random.default_rng(0), Settings(arms=3, comm_rate=0.01)
-    q = critic.CommunicationQ(range(1), settings, reference.Machine(), 4, 0.9)
-    layers, state = q.critic.layers, q.critic.state[0]
+    generator = np.random.default_rng(0)
+    q = critic.CommunicationQ(SimpleNamespace(arms=3, comm_rate=0.01, seed=0, rounds=40), 4, 0.9)
+    layers, state = q.critic.layers, q.critic.state
     for network in 0, 1:
         reference.network.initialise(layers, state[:, network], generator)
     summaries, patterns, rewards = (
@@ -155,7 +156,7 @@ def test_the_communication_q_descends_its_td_loss():
         np.testing.assert_allclose(
             state[arm, 2] / 0.1, reference.backpropagate(layers, before[arm, 0], now[arm], delta), atol=1e-4
         )
-        assert advantages[0, arm] == pytest.approx(
+        assert advantages[arm] == pytest.approx(
             reference.activations(layers, state[arm, 0], summaries[-1:, arm])[-1][0, 1], abs=1e-5
         )
 

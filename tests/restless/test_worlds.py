@@ -18,7 +18,7 @@ from banditcomm.restless.kernels.state import SAMPLES
 from banditcomm.restless.methods import channels
 from banditcomm.restless.models.base import at_centres
 from banditcomm.restless.models.domains import Sis
-from banditcomm.restless.settings import METHODS
+from banditcomm.restless.methods.registry import METHODS
 from banditcomm.restless.team import Team
 from banditcomm.runner.job import Machine
 from tests.cuda_tools import assert_same
@@ -27,13 +27,14 @@ from tests.restless.reference import scenario
 
 def gather(env, epochs, q=None, senders=None, **settings):
     """The samples (steps, arms, 4) of arms that act on a fixed Q table."""
-    arms = Team(scenario(env, epochs=epochs, buffer=10**6, **settings), Machine(), learns=False)
+    drawn = scenario(env, epochs=epochs, **settings)
+    arms = Team(drawn, Machine(), learns=False, replay=np.empty((20 * epochs, drawn.settings.arms, 4), np.float32))
     if q is not None:
-        arms.adopt(q[None])
+        arms.supply(0, q, 0.0)
     if senders is not None:
         arms.connect(np.array(senders)[None, :, None], SAMPLES)
     arms.train(epochs)
-    return arms.knowledge.replay, arms.scenario
+    return arms.learned.replay, arms.scenario
 
 
 def test_sis_transitions_are_binomial():
@@ -286,7 +287,7 @@ def test_own_models_run_under_every_method_and_survive_pickling_for_dask(kind, l
         if kind == "finite"
         else ContinuousModel(walk, [[0.1, 0.1]] * 4)
     )
-    settings = {"methods": METHODS, "learner": learner, "budget": 2, "noisy_arms": 2, "seeds": 1}
+    settings = {"methods": list(METHODS), "learner": learner, "budget": 2, "noisy_arms": 2, "seeds": 1}
     settings |= {"epochs": 8, "comm_start": 4, "comm_period": 2}
     result = banditcomm.rmab(model, **settings)
     assert_same(banditcomm.rmab(pickle.loads(pickle.dumps(model)), **settings), result)
@@ -298,5 +299,5 @@ def test_own_models_run_under_every_method_and_survive_pickling_for_dask(kind, l
 def test_the_smallest_models_run(arms, states, costs):
     model = FiniteModel(np.full((arms, states, 2, states), 1 / states), [0.5] * states, costs, budget=1)
     settings = {"epochs": 8, "comm_start": 4, "comm_period": 2, "noisy_arms": 1, "seeds": 1}
-    result = banditcomm.rmab(model, methods=METHODS, upper_bound=True, **settings)
+    result = banditcomm.rmab(model, methods=list(METHODS), upper_bound=True, **settings)
     assert np.concatenate(list(result.metrics().values())) == pytest.approx(5 * arms)

@@ -8,7 +8,7 @@ import numpy as np
 from banditcomm.compiled.jit import body, inline, kernel
 from banditcomm.compiled.simd import LANES, Pack, exp, larger, load, smaller, splat, store, where_greater
 from banditcomm.restless.kernels.blocks import add, clear
-from banditcomm.restless.kernels.network import UNITS, WEIGHTS, forward
+from banditcomm.restless.kernels.network import FIRST_ACTIVATION, STRIDE, WEIGHTS, forward
 
 
 class Head(NamedTuple):
@@ -21,22 +21,24 @@ class Head(NamedTuple):
 
 
 @body
-def predict(layers: np.ndarray, head: Head, theta: np.ndarray, units: np.ndarray, q: np.ndarray) -> None:
+def predict(
+    layers: np.ndarray, head: Head, theta: np.ndarray, activations: np.ndarray, q: np.ndarray
+) -> None:
     """Run the network, turn its logits into probabilities in place, and put a pack per action in `q`."""
-    forward(layers, theta, units)
+    forward(layers, theta, activations)
     for action in range(head.actions):
-        start = layers[len(layers) - 1, UNITS] + action * head.atoms * LANES
+        start = layers[len(layers) - 1, FIRST_ACTIVATION] + action * head.atoms * LANES
         stop = start + head.atoms * LANES
-        peak, mass, below = load(units, start), splat(0.0), splat(0.0)
+        peak, mass, below = load(activations, start), splat(0.0), splat(0.0)
         for i in range(start, stop, LANES):
-            peak = larger(peak, load(units, i))
+            peak = larger(peak, load(activations, i))
         for i in range(start, stop, LANES):
-            weight = exp(load(units, i) - peak)
-            store(units, i, weight)
+            weight = exp(load(activations, i) - peak)
+            store(activations, i, weight)
             mass, below = mass + weight, below + mass
         scale = 1.0 / mass
         for i in range(start, stop, LANES):
-            store(units, i, load(units, i) * scale)
+            store(activations, i, load(activations, i) * scale)
         store(
             q, action * LANES, head.lowest + head.spacing * ((head.atoms - 1.0) - below * scale)
         )  # mean from the CDF
@@ -89,22 +91,11 @@ def project(head: Head, source: np.ndarray, rewards: np.ndarray, discount: float
             offset -= 1.0
 
 
-class Probes(NamedTuple):
-    inputs: np.ndarray  # (units, tiles * lanes)
-    q: np.ndarray  # (units, tiles, actions * lanes): the output
-    scratch: np.ndarray  # (units, activations)
-
-
-@body
-def q_at(unit: int, layers: np.ndarray, head: Head, state: np.ndarray, probes: Probes) -> None:
-    """One network's Q at any inputs, without interpolation."""
-    inputs, units = probes.inputs[unit], probes.scratch[unit]
-    for tile in range(len(inputs) // LANES):
-        store(units, 0, load(inputs, tile * LANES))
-        predict(layers, head, state[unit, WEIGHTS], units, probes.q[unit, tile])
-
-
 @kernel
-def q_at_all(layers: np.ndarray, head: Head, state: np.ndarray, probes: Probes) -> None:
-    for unit in range(len(state)):
-        q_at(unit, layers, head, state, probes)
+def q_at(layers: np.ndarray, head: Head, states: np.ndarray, inputs: np.ndarray, q: np.ndarray) -> None:
+    """Fill q (agents, tiles, actions * lanes) with each network's Q at its row of `inputs`, exactly."""
+    activations = np.empty(layers[-1, FIRST_ACTIVATION] + layers[-2, STRIDE] * LANES, np.float32)
+    for agent in range(len(states)):
+        for tile in range(q.shape[1]):
+            store(activations, 0, load(inputs[agent], tile * LANES))
+            predict(layers, head, states[agent, WEIGHTS], activations, q[agent, tile])

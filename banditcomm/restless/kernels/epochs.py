@@ -1,4 +1,4 @@
-"""An epoch is `act` for each seed, then `learn` for each unit. A GPU launches these bodies directly."""
+"""An epoch is `act` for each seed, then `learn` for each agent. A GPU launches these bodies directly."""
 
 from typing import NamedTuple
 
@@ -8,16 +8,16 @@ from banditcomm.compiled import rng
 from banditcomm.compiled.jit import body, inline, kernel
 from banditcomm.compiled.scalars import boolean, int64
 from banditcomm.restless.kernels import c51, tabular
-from banditcomm.restless.kernels.episodes import Episode, Stage, demand, play
-from banditcomm.restless.kernels.state import OVERWRITTEN, Lesson, Networks, Rules, Sums
+from banditcomm.restless.kernels.episodes import Episode, RolloutState, demand, play
+from banditcomm.restless.kernels.state import OVERWRITTEN, Hyperparameters, Networks, Sums, TrainingBatch
 
 # The purposes of a seed's random streams.
 DYNAMICS, NOISE, FEATURES, SPREAD, NETWORKS, TRAINING = range(100, 106)
 REPLAY, EVALUATION, INFLUENCE, PATTERNS, CRITIC = range(106, 111)
 
 
-class Trial(NamedTuple):
-    """Greedy episodes that teach the arms nothing."""
+class Evaluation(NamedTuple):
+    """Episodes that teach the arms nothing."""
 
     purpose: int
     epoch: int
@@ -25,102 +25,137 @@ class Trial(NamedTuple):
     steps: int
     discount: float
     on_arrival: bool
+    epsilon: float = 0.0  # 1 acts at random
 
 
 @inline
-def act(seed: int, seeds: np.ndarray, stage: Stage, nets: Networks | None, rules: Rules, epoch: int) -> None:
+def act(
+    seed: int,
+    seeds: np.ndarray,
+    rollout: RolloutState,
+    nets: Networks | None,
+    hyper: Hyperparameters,
+    epoch: int,
+) -> None:
     """Collect an episode. When the target networks are about to be copied, take a projected step on Eq. 2."""
     key, slot = (
         rng.child(rng.stream(seeds[seed], TRAINING), epoch),
-        epoch * rules.steps % len(stage.knowledge.replay),
+        epoch * hyper.steps % len(rollout.learned.replay),
     )
-    epsilon = rules.epsilon * rules.epsilon_decay ** float(epoch)
-    episode = Episode(key, rules.steps, epsilon, epoch, slot, 1.0, boolean(True))
-    play(stage, nets, seed, episode, stage.cells.observed)
-    if rules.price_step > 0 and epoch % rules.target_period == 0:
-        prices, allowance = stage.knowledge.prices, stage.budget.allowance
-        excess = min((demand(stage, nets, seed, slot, rules.steps) - allowance) / max(allowance, 1), 1.0)
-        prices[seed] = min(max(prices[seed] + rules.price_step * excess, 0.0), rules.price_cap)
+    epsilon = hyper.epsilon * hyper.epsilon_decay ** float(epoch)
+    episode = Episode(key, hyper.steps, epsilon, epoch, slot, 1.0, boolean(True))
+    play(rollout, nets, seed, episode, rollout.cells.observed)
+    if hyper.price_step > 0 and epoch % hyper.target_period == 0:
+        prices, allowance = rollout.learned.prices, rollout.budget.allowance
+        excess = min((demand(rollout, nets, seed, slot, hyper.steps) - allowance) / max(allowance, 1), 1.0)
+        prices[seed] = min(max(prices[seed] + hyper.price_step * excess, 0.0), hyper.price_cap)
 
 
 @inline
-def _lesson(unit: int, stage: Stage, rules: Rules, epoch: int) -> Lesson:
-    stop, price = (epoch + 1) * rules.steps, stage.knowledge.prices[unit // rules.arms] * stage.budget.unit
-    first, replay, costs = max(0, stop - rules.capacity), stage.knowledge.replay, stage.budget.units[0]
-    return Lesson(int64(unit), epoch, first, stop, replay, stage.cells, costs, price, rules.discount)
+def _training_batch(agent: int, rollout: RolloutState, hyper: Hyperparameters, epoch: int) -> TrainingBatch:
+    stop, price = (
+        (epoch + 1) * hyper.steps,
+        rollout.learned.prices[agent // hyper.arms] * rollout.budget.cost_unit,
+    )
+    first, replay, costs = max(0, stop - hyper.capacity), rollout.learned.replay, rollout.budget.costs[0]
+    return TrainingBatch(
+        int64(agent), epoch, first, stop, replay, rollout.cells, costs, price, hyper.discount
+    )
 
 
 @inline
-def wake(unit: int, stage: Stage, nets: Networks, sums: Sums) -> None:
-    c51.begin(nets, sums, unit, stage.knowledge.levels[unit], stage.knowledge.q[unit])
+def initialise(agent: int, rollout: RolloutState, nets: Networks, sums: Sums, epoch: int) -> None:
+    c51.begin(nets, sums, agent, rollout.learned.levels[agent], rollout.learned.q[agent], epoch == 0)
 
 
 @inline
-def learn_network(unit: int, stage: Stage, nets: Networks, sums: Sums, rules: Rules, epoch: int) -> None:
-    if stage.channels.modes[unit] != OVERWRITTEN:
-        c51.learn(nets, sums, stage.knowledge, rules, _lesson(unit, stage, rules, epoch))
+def learn_network(
+    agent: int, rollout: RolloutState, nets: Networks, sums: Sums, hyper: Hyperparameters, epoch: int
+) -> None:
+    if rollout.channels.modes[agent] != OVERWRITTEN:
+        c51.learn(nets, sums, rollout.learned, hyper, _training_batch(agent, rollout, hyper, epoch))
 
 
 @inline
-def learn_table(unit: int, seeds: np.ndarray, stage: Stage, rules: Rules, epoch: int) -> None:
-    if rules.rate > 0 and stage.channels.modes[unit] != OVERWRITTEN:
-        key = rng.child(rng.stream(seeds[unit // rules.arms], REPLAY), epoch * rules.arms + unit % rules.arms)
-        tabular.learn(stage.knowledge.q[unit], rules, _lesson(unit, stage, rules, epoch), key)
+def learn_table(
+    agent: int, seeds: np.ndarray, rollout: RolloutState, hyper: Hyperparameters, epoch: int
+) -> None:
+    if hyper.rate > 0 and rollout.channels.modes[agent] != OVERWRITTEN:
+        key = rng.child(
+            rng.stream(seeds[agent // hyper.arms], REPLAY), epoch * hyper.arms + agent % hyper.arms
+        )
+        tabular.learn(rollout.learned.q[agent], hyper, _training_batch(agent, rollout, hyper, epoch), key)
 
 
 @body
 def score(
     seed: int,
     seeds: np.ndarray,
-    stage: Stage,
+    rollout: RolloutState,
     nets: Networks | None,
-    trial: Trial,
+    evaluation: Evaluation,
     lines: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """Put the mean return under the rewards `lines`, and the most spent in any step, in out[seed]."""
-    keys = rng.child(rng.stream(seeds[seed], trial.purpose), trial.epoch)
+    keys = rng.child(rng.stream(seeds[seed], evaluation.purpose), evaluation.epoch)
     out[seed, 0] = out[seed, 1] = 0.0
-    for k in range(trial.episodes):
+    for k in range(evaluation.episodes):
         episode = Episode(
             rng.child(keys, k),
-            trial.steps,
-            0.0,
-            trial.epoch + k,
+            evaluation.steps,
+            evaluation.epsilon,
+            evaluation.epoch + k,
             int64(-1),
-            trial.discount,
-            trial.on_arrival,
+            evaluation.discount,
+            evaluation.on_arrival,
         )
-        earned, most = play(stage, nets, seed, episode, lines)
-        out[seed, 0] += earned / trial.episodes
-        out[seed, 1] = max(out[seed, 1], most * stage.budget.unit)
+        earned, most = play(rollout, nets, seed, episode, lines)
+        out[seed, 0] += earned / evaluation.episodes
+        out[seed, 1] = max(out[seed, 1], most * rollout.budget.cost_unit)
 
 
 @kernel
 def train_networks(
-    seeds: np.ndarray, stage: Stage, nets: Networks, sums: Sums, rules: Rules, first: int, stop: int
+    seeds: np.ndarray,
+    rollout: RolloutState,
+    nets: Networks,
+    sums: Sums,
+    hyper: Hyperparameters,
+    first: int,
+    stop: int,
 ) -> None:
-    for unit in range(len(seeds) * rules.arms if first == 0 else 0):
-        wake(unit, stage, nets, sums)
+    """Train for the epochs from `first` to before `stop`. With no epochs, take in newly set weights."""
+    if first == stop:
+        for agent in range(len(seeds) * hyper.arms):
+            initialise(agent, rollout, nets, sums, first)
     for epoch in range(first, stop):
         for seed in range(len(seeds)):
-            act(seed, seeds, stage, nets, rules, epoch)
-        for unit in range(len(seeds) * rules.arms):
-            learn_network(unit, stage, nets, sums, rules, epoch)
+            act(seed, seeds, rollout, nets, hyper, epoch)
+        for agent in range(len(seeds) * hyper.arms):
+            learn_network(agent, rollout, nets, sums, hyper, epoch)
 
 
 @kernel
-def train_tables(seeds: np.ndarray, stage: Stage, rules: Rules, first: int, stop: int) -> None:
+def train_tables(
+    seeds: np.ndarray, rollout: RolloutState, hyper: Hyperparameters, first: int, stop: int
+) -> None:
     for epoch in range(first, stop):
         for seed in range(len(seeds)):
-            act(seed, seeds, stage, None, rules, epoch)
-        for unit in range(len(seeds) * rules.arms):
-            learn_table(unit, seeds, stage, rules, epoch)
+            act(seed, seeds, rollout, None, hyper, epoch)
+        for agent in range(len(seeds) * hyper.arms):
+            learn_table(agent, seeds, rollout, hyper, epoch)
 
 
 @kernel
 def score_all(
-    seeds: np.ndarray, stage: Stage, nets: Networks | None, trial: Trial, lines: np.ndarray, out: np.ndarray
+    count: int,
+    seeds: np.ndarray,
+    rollout: RolloutState,
+    nets: Networks | None,
+    evaluation: Evaluation,
+    lines: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    for seed in range(len(seeds)):
-        score(seed, seeds, stage, nets, trial, lines, out)
+    for seed in range(count):
+        score(seed, seeds, rollout, nets, evaluation, lines, out)

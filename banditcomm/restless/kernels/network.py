@@ -1,6 +1,6 @@
 """A tanh network with Adam. It works on a *tile* of eight inputs at a time, one per lane.
 
-Parameters are one flat vector. Activations are one flat vector too, with a pack for each unit.
+Parameters are one flat vector. Activations are one flat vector too, with a pack for each neuron.
 """
 
 import math
@@ -14,19 +14,20 @@ from banditcomm.restless.kernels import blocks
 from banditcomm.restless.kernels.blocks import add, clear
 
 WEIGHTS, TARGET, MOMENT_1, MOMENT_2 = range(4)  # the rows of one network's state
-INPUTS, OUTPUTS, STRIDE, MATRIX, BIAS, UNITS = range(6)  # the columns of a layer table
+INPUTS, OUTPUTS, STRIDE, MATRIX, BIAS, FIRST_ACTIVATION = range(6)  # the columns of a layer table
 
 
 def layer_table(sizes: Sequence[int]) -> np.ndarray:
-    """One row per layer, saying where its matrix, bias and input units start. A last row holds the totals.
+    """One row per layer, saying where its matrix, bias and inputs start. A last row holds the totals.
 
     A matrix is stored as (inputs, outputs), with the outputs padded to whole packs.
     """
-    rows, parameter, unit = [], 0, 0
+    rows, parameter, activation = [], 0, 0
     for inputs, outputs in zip(sizes, [*sizes[1:], 0], strict=True):
         bias = parameter + inputs * padded(outputs)
-        rows.append([inputs, outputs, padded(outputs), parameter, bias, unit])
-        parameter, unit = bias + padded(outputs), unit + (padded(inputs) if unit else inputs) * LANES
+        rows.append([inputs, outputs, padded(outputs), parameter, bias, activation])
+        parameter = bias + padded(outputs)
+        activation += (padded(inputs) if activation else inputs) * LANES
     return np.array(rows, np.int64)
 
 
@@ -35,7 +36,7 @@ def parameter_count(layers: np.ndarray) -> int:
 
 
 def activation_count(layers: np.ndarray) -> int:
-    return int(layers[-1, UNITS] + layers[-2, STRIDE] * LANES)
+    return int(layers[-1, FIRST_ACTIVATION] + layers[-2, STRIDE] * LANES)
 
 
 def unpack(layers: np.ndarray, theta: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -54,39 +55,49 @@ def initialise(layers: np.ndarray, theta: np.ndarray, generator: np.random.Gener
 
 
 @body
-def forward(layers: np.ndarray, theta: np.ndarray, units: np.ndarray) -> None:
-    """Fill `units` from the inputs at its start. The last layer is linear."""
+def forward(layers: np.ndarray, theta: np.ndarray, activations: np.ndarray) -> None:
+    """Fill `activations` from the inputs at its start. The last layer is linear."""
     for k in range(len(layers) - 1):
-        inputs, stride, x, y = layers[k, INPUTS], layers[k, STRIDE], layers[k, UNITS], layers[k + 1, UNITS]
+        inputs, stride, x, y = (
+            layers[k, INPUTS],
+            layers[k, STRIDE],
+            layers[k, FIRST_ACTIVATION],
+            layers[k + 1, FIRST_ACTIVATION],
+        )
         matrix, bias = layers[k, MATRIX], layers[k, BIAS]
         for j in range(0, stride, LANES):
             block = blocks.repeat_each(theta, bias + j)
             for i in range(inputs):
-                block = blocks.add_outer(block, theta, matrix + i * stride + j, load(units, x + i * LANES))
-            blocks.store_block(units, y + j * LANES, block)
+                block = blocks.add_outer(block, theta, matrix + i * stride + j, load(activations, x + i * LANES))
+            blocks.store_block(activations, y + j * LANES, block)
         for j in range(y, y + stride * LANES * (k < len(layers) - 2), LANES):
-            store(units, j, tanh(load(units, j)))
+            store(activations, j, tanh(load(activations, j)))
 
 
 @body
 def backward(
-    layers: np.ndarray, theta: np.ndarray, units: np.ndarray, deltas: np.ndarray, out: np.ndarray
+    layers: np.ndarray, theta: np.ndarray, activations: np.ndarray, deltas: np.ndarray, out: np.ndarray
 ) -> None:
-    """Add one tile's gradient to `out`. `deltas` is shaped like `units`, with the output units' set."""
+    """Add one tile's gradient to `out`. `deltas` is like `activations`, with the last layer's given."""
     for k in range(len(layers) - 2, -1, -1):
-        inputs, stride, x, y = layers[k, INPUTS], layers[k, STRIDE], layers[k, UNITS], layers[k + 1, UNITS]
+        inputs, stride, x, y = (
+            layers[k, INPUTS],
+            layers[k, STRIDE],
+            layers[k, FIRST_ACTIVATION],
+            layers[k + 1, FIRST_ACTIVATION],
+        )
         matrix, bias = layers[k, MATRIX], layers[k, BIAS]
         clear(deltas, x, y)
         for j in range(0, stride, LANES):
-            by_unit = blocks.load_block(deltas, y + j * LANES)
+            by_output = blocks.load_block(deltas, y + j * LANES)
             for i in range(inputs if k else 0):
-                add(deltas, x + i * LANES, blocks.combine(by_unit, theta, matrix + i * stride + j))
-            by_lane = transpose(by_unit)
+                add(deltas, x + i * LANES, blocks.combine(by_output, theta, matrix + i * stride + j))
+            by_lane = transpose(by_output)
             add(out, bias + j, blocks.sum_block(by_lane))
             for i in range(inputs):
-                add(out, matrix + i * stride + j, blocks.combine(by_lane, units, x + i * LANES))
+                add(out, matrix + i * stride + j, blocks.combine(by_lane, activations, x + i * LANES))
         for i in range(x, y, LANES):
-            store(deltas, i, load(deltas, i) * (1.0 - load(units, i) * load(units, i)))
+            store(deltas, i, load(deltas, i) * (1.0 - load(activations, i) * load(activations, i)))
 
 
 @body

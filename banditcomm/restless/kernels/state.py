@@ -10,10 +10,10 @@ from banditcomm.restless.kernels.distribution import Head
 from banditcomm.restless.kernels.world import Cells
 
 STATE, ACTION, REWARD, NEXT = range(4)  # the fields of a sample
-OWN, SAMPLES, PLANS, OVERWRITTEN = range(4)  # what a unit does with its sender's Q; see Channels
+OWN, SAMPLES, PLANS, OVERWRITTEN = range(4)  # what an agent does with its sender's Q; see Channels
 
 
-class Rules(NamedTuple):
+class Hyperparameters(NamedTuple):
     arms: int
     steps: int  # per epoch
     capacity: int  # of the replay buffer
@@ -29,33 +29,43 @@ class Rules(NamedTuple):
 
 
 class Budget(NamedTuple):
-    units: np.ndarray  # (arms, actions): costs in whole units
+    """Money is counted in whole multiples of `cost_unit`."""
+
+    costs: np.ndarray  # (arms, actions)
     dearest: int
-    allowance: int  # the budget in those units
-    unit: float
+    allowance: int  # per step
+    cost_unit: float
 
 
-class Knowledge(NamedTuple):
-    q: np.ndarray  # (units, size) float32, at cells or nodes; see `q_index`
-    levels: np.ndarray  # (units,): see `nodes`
+class Learned(NamedTuple):
+    q: np.ndarray  # (agents, size) float32, at cells or nodes; see `q_index`
+    levels: np.ndarray  # (agents,): see `nodes`
     prices: np.ndarray  # (seeds,): lambda
-    replay: np.ndarray  # (slots, units, 4): a ring, longer than the capacity by one round of samples
+    replay: np.ndarray  # (slots, agents, 4): a ring, longer than the capacity by one round of samples
+
+
+class SuppliedQ(NamedTuple):
+    """Tables that a method has given the planner to use in place of the learned Q."""
+
+    active: np.ndarray  # (seeds,)
+    q: np.ndarray  # (agents, size), over cells; see `q_index`
 
 
 class Channels(NamedTuple):
     """SAMPLES is Eq. 4. With PLANS the planner uses the sender's Q; OVERWRITTEN also stops learning."""
 
-    modes: np.ndarray  # (units,)
-    senders: np.ndarray  # (units, d): units that take turns by epoch
+    modes: np.ndarray  # (agents,)
+    senders: np.ndarray  # (agents, d): they take turns by epoch
+    temperature: float  # of Eq. 4's softmax: the range of the rewards, which is 1 in the paper
 
 
 class Sums(NamedTuple):
-    """The buffer's sums at each tile of nodes or finite states. Every array is (tiles, units, size)."""
+    """The buffer's sums at each tile of nodes or finite states. Every array is (tiles, agents, size)."""
 
     visits: np.ndarray  # W, as (action, next cell, lane)
     mass: np.ndarray  # W summed over next cells, as (action, lane)
-    aims: np.ndarray  # W times the projected targets, as (action, atom, lane)
-    units: np.ndarray  # the network's activations there
+    target_sums: np.ndarray  # W times the projected targets, as (action, atom, lane)
+    activations: np.ndarray  # the network's activations there
 
 
 class Networks(NamedTuple):
@@ -64,22 +74,22 @@ class Networks(NamedTuple):
     centres: np.ndarray  # each cell's state, padded to whole tiles
     edges: np.ndarray  # where each of those cells starts, and the last one ends
     input_scale: float  # maps a state into [0, 1]
-    state: np.ndarray  # (units, 4, parameters): see `network`
-    targets: np.ndarray  # M, as (units, size) with layout (action, cell, atom)
-    scratch: np.ndarray  # (1 or units, slots, size)
+    state: np.ndarray  # (agents, 4, parameters): see `network`
+    targets: np.ndarray  # M, as (agents, size) with layout (action, cell, atom)
+    scratch: np.ndarray  # (1 or agents, slots, size)
 
 
-class Lesson(NamedTuple):
+class TrainingBatch(NamedTuple):
     """What one arm learns from in one epoch: samples `first` to before `stop`."""
 
-    unit: int
+    agent: int
     epoch: int
     first: int
     stop: int
     replay: np.ndarray
     cells: Cells
-    costs: np.ndarray  # (actions,) in whole units
-    price: float  # per whole unit
+    costs: np.ndarray  # (actions,) in multiples of the cost unit
+    price: float  # per cost unit
     discount: float
 
 

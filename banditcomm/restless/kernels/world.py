@@ -1,4 +1,4 @@
-"""The arms' dynamics and rewards. A *unit* is one arm of one seed: unit = seed * arms + arm."""
+"""The arms' dynamics and rewards. An *agent* is one arm of one seed: agent = seed * arms + arm."""
 
 from typing import Any, NamedTuple
 
@@ -19,8 +19,8 @@ class World(NamedTuple):
     """A state is a float32: a point of [0, 1], or the number of a finite state."""
 
     kind: int
-    parameters: np.ndarray  # (units, k). WALK: drift when acting, and spread. CUSTOM: the user's own
-    cumulative: np.ndarray  # FINITE: (units, states, actions + 1, states); the extra action is the start
+    parameters: np.ndarray  # (agents, k). WALK: drift when acting, and spread. CUSTOM: the user's own
+    cumulative: np.ndarray  # FINITE: (agents, states, actions + 1, states); the extra action is the start
     step_address: int  # CUSTOM: the user's compiled step
     faults: np.ndarray  # (1,): set if that step left [0, 1]
 
@@ -30,7 +30,7 @@ class Cells(NamedTuple):
 
     of_slice: np.ndarray  # the cell of slice int(state * slices)
     slices: float
-    observed: np.ndarray  # (units, cells, 2): the observed reward's intercept and slope
+    observed: np.ndarray  # (agents, cells, 2): the observed reward's intercept and slope
 
 
 @inline
@@ -39,8 +39,8 @@ def cell_of(cells: Cells, state: float) -> Any:
 
 
 @inline
-def reward(lines: np.ndarray, unit: int, cell: int, state: float) -> float:
-    return lines[uint64(unit), uint64(cell), 0] + lines[uint64(unit), uint64(cell), 1] * state
+def reward(lines: np.ndarray, agent: int, cell: int, state: float) -> float:
+    return lines[uint64(agent), uint64(cell), 0] + lines[uint64(agent), uint64(cell), 1] * state
 
 
 @inline
@@ -74,24 +74,24 @@ def _lower_call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 @inline
-def start(world: World, unit: int, key: rng.Key, draw: int) -> float:
+def start(world: World, agent: int, key: rng.Key, draw: int) -> float:
     if world.kind == FINITE:
-        return _sample(world.cumulative[unit, 0, world.cumulative.shape[2] - 1], rng.uniform(key, draw))
+        return _sample(world.cumulative[agent, 0, world.cumulative.shape[2] - 1], rng.uniform(key, draw))
     return float32(rng.uniform(key, draw))
 
 
 @inline
-def anticipate(world: World, unit: int, state: float, action: int) -> None:
+def anticipate(world: World, agent: int, state: float, action: int) -> None:
     """Start fetching what a finite `step` will read, so that the arms' cache misses overlap."""
-    row = world.cumulative[uint64(unit), uint64(state), uint64(action)]
+    row = world.cumulative[uint64(agent), uint64(state), uint64(action)]
     for quarter in range(4):
         prefetch(row, quarter * (len(row) - 1) // 3)
 
 
 @inline
-def step(world: World, unit: int, state: float, action: int, key: rng.Key, draw: int) -> float:
+def step(world: World, agent: int, state: float, action: int, key: rng.Key, draw: int) -> float:
     """The next state. It uses draws `draw` and `draw + 1`, whatever the action."""
-    row = uint64(unit)
+    row = uint64(agent)
     if world.kind == FINITE:
         return _sample(world.cumulative[row, uint64(state), uint64(action)], rng.uniform(key, draw))
     normal = rng.normal(key, draw)

@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditcomm.restless.models.grid import Grid
-
 ROUGHNESS = 0.03  # the most that a smooth table's entries lie, on average, off their neighbours' line
 SMOOTH_CELLS = 6  # entries needed to call a table smooth
 REFERENCES, GROUPS = 512, 32  # limits that keep the work linear in the arms
@@ -107,15 +105,17 @@ def _explain(tables: Tables, groups: np.ndarray, x: np.ndarray, variance: float)
     )
 
 
-def pool_rewards(tables: Tables, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """Each arm's estimated true rewards (arms, cells), and whether it was judged noisy."""
-    x = grid.centres * grid.input_scale
+def pool_rewards(tables: Tables, x: np.ndarray, finite: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each arm's estimated true rewards (arms, cells), and whether it was judged noisy.
+
+    `x` places the cells in [0, 1].
+    """
     predicted, inner = _between_neighbours(tables, x)
     inner &= tables.seen
     residuals, checked = inner * (tables.rewards - predicted), inner.sum(axis=1)
     smooth = (checked >= SMOOTH_CELLS) & (np.abs(residuals).sum(axis=1) < ROUGHNESS * checked)
     references = np.argsort(~smooth, kind="stable")[:REFERENCES]
-    matches = _matches(tables, references, 1e-5 if grid.finite else 0.015)
+    matches = _matches(tables, references, 1e-5 if finite else 0.015)
     trusted, arms = smooth | matches.any(axis=1), np.arange(len(smooth))
     rewards = _filled(tables, x)
     if trusted.any():

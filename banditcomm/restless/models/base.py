@@ -30,7 +30,7 @@ class Model(ABC):
     resizable = True
     has_own_noise = False
     on_arrival = True
-    learning: dict[str, Any] = {"buffer": 12_000, "learning_rate": 5e-4, "comm_rate": 5e-3}
+    learning: dict[str, Any] = {"learner": "c51", "buffer": 12_000, "learning_rate": 5e-4, "comm_rate": 5e-3}
 
     @abstractmethod
     def draw(self, seed: int, arms: int) -> Arms:
@@ -39,6 +39,10 @@ class Model(ABC):
     def transitions(self, arms: Arms) -> np.ndarray:
         """The true dynamics between cells, (arms, cells, actions, cells), for the oracle and the bound."""
         return arms.parameters
+
+    def arm_parameters(self, seed: int, arms: int) -> dict[str, np.ndarray]:
+        """What describes each of this seed's arms, by name."""
+        return {"transitions" if self.grid.finite else "parameters": self.draw(seed, arms).parameters.copy()}
 
     def step_address(self) -> int:
         return 0

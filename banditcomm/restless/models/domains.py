@@ -38,6 +38,9 @@ class Walk(Model):
         features = _features(seed, np.c_[-mu, sigma, mu, sigma])
         return Arms(features, rewards, np.c_[mu, sigma], np.tile(self.grid.widths, (arms, 1)))
 
+    def arm_parameters(self, seed: int, arms: int) -> dict[str, np.ndarray]:
+        return dict(zip(("mu", "sigma"), self.moments(rng.generator(seed, DYNAMICS), arms), strict=True))
+
     def transitions(self, arms: Arms) -> np.ndarray:
         from scipy.special import ndtr
 
@@ -98,15 +101,19 @@ class Sis(Model):
     population = 50
     grid = finite_grid(population + 1)
     costs = np.array([0.0, 1.0, 2.0])
-    learning = {"buffer": 4000, "learning_rate": 5e-3, "comm_rate": 2e-2}
+    learning = {"learner": "c51", "buffer": 4000, "learning_rate": 5e-3, "comm_rate": 2e-2}
 
     _RANGES = np.array([[0.5, 0.99], [1, 10], [0.25, 2], [1, 8]])  # r, contacts and the two effects
     _CHOOSE = np.vectorize(math.comb, otypes=[float])(*np.ogrid[: population + 1, population:-1:-1])
 
-    def draw(self, seed: int, arms: int) -> Arms:
-        generator, size = rng.generator(seed, DYNAMICS), self.population
+    def arm_parameters(self, seed: int, arms: int) -> dict[str, np.ndarray]:
+        generator = rng.generator(seed, DYNAMICS)
         one, other = generator.uniform(self._RANGES[:, 0], self._RANGES[:, 1], (2, arms, 4))
         parameters = one + generator.random((arms, 4)) * (other - one)
+        return dict(zip(("r", "contacts", "effect_1", "effect_2"), parameters.T, strict=True))
+
+    def draw(self, seed: int, arms: int) -> Arms:
+        parameters, size = np.column_stack([*self.arm_parameters(seed, arms).values()]), self.population
         force, effects = parameters[:, 0] * parameters[:, 1], np.c_[np.ones(arms), parameters[:, 2:]]
         healthy, infected = self.grid.centres[:, None, None], size - self.grid.centres
         hazard = (force[:, None] / effects)[:, None, :, None] * (size - healthy) / size
@@ -119,3 +126,7 @@ class Sis(Model):
 
 
 DOMAINS: dict[str, type[Model]] = {"synthetic": Synthetic, "sis": Sis, "armman": Armman}
+
+
+def as_model(env: Any) -> Model:
+    return env if isinstance(env, Model) else DOMAINS[checks.choice("env", env, DOMAINS)]()

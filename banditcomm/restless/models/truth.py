@@ -3,9 +3,9 @@
 import numpy as np
 
 from banditcomm.planning import lagrangian
+from banditcomm.restless.defaults import Resolved
 from banditcomm.restless.models.base import Arms, Model, at_centres
 from banditcomm.restless.scenario import whole_budget
-from banditcomm.restless.settings import Settings
 
 
 def expected_rewards(transitions: np.ndarray, rewards: np.ndarray, on_arrival: bool) -> np.ndarray:
@@ -15,24 +15,24 @@ def expected_rewards(transitions: np.ndarray, rewards: np.ndarray, on_arrival: b
     return np.broadcast_to(rewards[..., None], transitions.shape[:3])
 
 
-def spendable(model: Model, settings: Settings) -> float:
+def spendable(model: Model, settings: Resolved) -> float:
     """The budget, less any remainder that buys nothing."""
     budget = whole_budget(model, settings)
-    return min(budget.allowance, budget.dearest * settings.arms) * budget.unit
+    return min(budget.allowance, budget.dearest * settings.arms) * budget.cost_unit
 
 
 def _problem(
-    model: Model, settings: Settings, arms: Arms
+    model: Model, settings: Resolved, arms: Arms
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, np.ndarray]:
     transitions = model.transitions(arms)
     rewards = expected_rewards(transitions, at_centres(arms.rewards, model.grid), model.on_arrival)
     return transitions, rewards, model.costs, spendable(model, settings), arms.start
 
 
-def upper_bound(model: Model, settings: Settings, arms: Arms) -> float:
+def upper_bound(model: Model, settings: Resolved, arms: Arms) -> float:
     return lagrangian.upper_bound(*_problem(model, settings, arms), settings.eval_steps)
 
 
-def oracle_plan(model: Model, settings: Settings, arms: Arms) -> lagrangian.Relaxation:
+def oracle_plan(model: Model, settings: Resolved, arms: Arms) -> lagrangian.Relaxation:
     """The Lagrangian policy on the true dynamics and rewards."""
-    return lagrangian.best_price(*_problem(model, settings, arms), settings.discount)
+    return lagrangian.best_price(*_problem(model, settings, arms), settings.discount, settings.fixed_price)

@@ -1,0 +1,73 @@
+"""Fill in the settings that depend on the model or the preset, and check settings against each other."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from banditcomm.common.checks import InputError
+from banditcomm.restless.methods.registry import Choice
+from banditcomm.restless.models.base import Model
+from banditcomm.restless.settings import RmabSettings
+
+LARGEST_CHARGE = 1e4  # price * cost, in reward ranges. Past this, single precision loses the rewards
+TABULAR_RATE = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resolved(RmabSettings):
+    """Settings with every default filled in. `price` stays None if it is tuned."""
+
+    fixed_price: float | None = None  # the price if the user gave it. A preset's binds only the Q-learners
+
+    @cached_property
+    def choices(self) -> list[Choice]:
+        return [Choice.of(label, method, self.preset) for label, method in self.methods.items()]
+
+    @cached_property
+    def branches(self) -> list[Choice]:
+        """The methods that share their epochs before communication starts."""
+        return [choice for choice in self.choices if choice.shares_start(self.epochs, self.rounds)]
+
+
+def resolve(model: Model, given: RmabSettings) -> Resolved:
+    arms, released = given.arms or model.arms, given.preset == "released"
+    if arms != model.arms and not model.resizable:
+        raise InputError("arms", f"the model has {model.arms} arms, not {arms}")
+    if given.budget is None and model.budget is None:
+        raise InputError("budget", "is needed, as the model has none")
+    for name in "noisy_arms", "reward_spread":
+        if model.has_own_noise and getattr(given, name):
+            raise InputError(name, "cannot be combined with a model's own observed rewards")
+    low, high = model.reward_range
+    scaled_budget = max(1, round((model.budget or 0) * arms / model.arms))
+    defaults: dict[str, Any] = model.learning | {
+        "arms": arms,
+        "budget": model.budget if arms == model.arms else scaled_budget,
+        "noisy_arms": round(model.noisy_share * arms),
+        "price": 0.0 if released and given.price_cap is None else None,
+        "price_cap": 0.5 * (high - low) / (model.costs.max() or 1),
+        "comm_episodes": 1 if released else 10,
+        "overwrite": released,
+    }
+    if (given.learner or defaults["learner"]) == "tabular":
+        defaults["learning_rate"] = TABULAR_RATE
+    values = {name: getattr(given, name) for name in given.declarations()}
+    filled = {name: value for name, value in defaults.items() if values[name] is None}
+    settings = Resolved(**values | filled, fixed_price=given.price)
+    _check_together(model, settings)
+    return settings
+
+
+def _check_together(model: Model, settings: Resolved) -> None:
+    arms, (low, high) = settings.arms, model.reward_range
+    if settings.noisy_arms > arms:
+        raise InputError("noisy_arms", f"{settings.noisy_arms} is more than the {arms} arms")
+    if settings.senders > max(arms - 1, 1):
+        raise InputError("senders", f"{settings.senders} is more than the {arms - 1} other arms")
+    if settings.buffer < settings.steps:
+        raise InputError("buffer", f"{settings.buffer} cannot hold one episode of {settings.steps} steps")
+    for name in "price", "price_cap":
+        if (getattr(settings, name) or 0) * model.costs.max() > LARGEST_CHARGE * (high - low):
+            raise InputError(
+                name, f"times the largest cost is over {LARGEST_CHARGE:,.0f} ranges of the rewards"
+            )

@@ -1,0 +1,67 @@
+"""Which settings cannot act on any of a run's methods, and why. Giving one is an error."""
+
+from collections.abc import Iterator
+
+from banditcomm.restless.defaults import Resolved
+from banditcomm.restless.learners import LEARNERS
+from banditcomm.restless.methods.baselines import Pattern
+from banditcomm.restless.models.base import Model
+
+_NOISE = "noise", "noise_scale", "noise_bias"
+_TUNING = "price_cap", "price_step"
+_LEARNING = {name for learner in LEARNERS.values() for name in learner.settings}
+
+
+def idle_settings(model: Model, settings: Resolved) -> dict[str, str]:
+    reasons: dict[str, str] = {}
+    for find in _noise, _learning, _communication:
+        for names, reason in find(model, settings):
+            reasons = dict.fromkeys(names, reason) | reasons
+    return reasons
+
+
+Reasons = Iterator[tuple[tuple[str, ...], str]]
+
+
+def _noise(model: Model, settings: Resolved) -> Reasons:
+    traits = [choice.traits for choice in settings.choices]
+    if not any((each.learns or each.reads_samples) and not each._noise_free for each in traits):
+        yield (*_NOISE, "noisy_arms"), "none of the methods learns from observed rewards"
+    if model.has_own_noise:
+        yield _NOISE, "the model has its own observed rewards"
+    if settings.noisy_arms == 0:
+        yield _NOISE, "no arm is noisy. Give noisy_arms too"
+    if settings.noise_scale == 0:
+        yield ("noise",), "noise_scale is 0"
+
+
+def _learning(model: Model, settings: Resolved) -> Reasons:
+    traits = [choice.traits for choice in settings.choices]
+    if all(each._acts_at_random for each in traits):
+        yield ("price", "discount"), "random actions use no values"
+    if not any(each.learns or each.reads_samples for each in traits):
+        yield ("steps", "epsilon", "epsilon_decay"), "none of the methods learns from samples"
+    if not any(each.learns for each in traits):
+        yield (
+            (*_LEARNING, *_TUNING, "learner", "target_period", "preset"),
+            "none of the methods uses Q-learning",
+        )
+    unused = _LEARNING - {*LEARNERS[settings.learner].settings}
+    yield tuple(unused), f"the learner is {settings.learner}, which does not use it"
+    if settings.price is not None:
+        yield _TUNING, f"the price is fixed at {settings.price:g}"
+    if not model.costs.any():
+        yield ("price", *_TUNING), "every action is free"
+    if settings.epsilon == 0:
+        yield ("epsilon_decay",), "epsilon is 0"
+
+
+def _communication(model: Model, settings: Resolved) -> Reasons:
+    """A run that ends before communication starts is not refused, so that any run can be tried briefly."""
+    talking = [each for each in settings.choices if not each.built_in or each.schedule(2, range(1, 2)) == [1]]
+    if not talking:
+        yield ("senders", "comm_period"), "none of the methods has senders"
+    if not any(each.traits._sees_influence for each in talking):
+        yield ("comm_rate", "comm_episodes"), "it is for comm and shuffled"
+    if all(each.built_in and not issubclass(each.traits, Pattern) for each in talking):
+        yield ("overwrite",), "it is for fixed, nearest and random"
