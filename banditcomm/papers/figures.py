@@ -6,7 +6,6 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from banditcomm.papers.lab import ENVS, Lab
-from banditcomm.restless import plots
 from banditcomm.results import style
 from banditcomm.results.stats import estimate, iqm
 from banditcomm.results.tables import Table

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import log_softmax, softmax
 
+from banditcomm.restless.defaults import resolve
 from banditcomm.restless.kernels import network
 from banditcomm.restless.models.domains import DOMAINS
-from banditcomm.restless.defaults import resolve
 from banditcomm.restless.scenario import draw_scenario
 from banditcomm.restless.settings import RmabSettings
 from banditcomm.restless.team import Team

@@ -6,21 +6,22 @@ import pytest
 import banditcomm
 from banditcomm.planning.lagrangian import upper_bound
 from banditcomm.restless.methods.registry import Choice
-from banditcomm.restless.team import Team
-from banditcomm.restless.training import Training
-from banditcomm.restless.methods import consensus
 from banditcomm.restless.methods.smoothing import estimate_transitions
 from banditcomm.restless.methods.trust import Tables, pool_rewards
 from banditcomm.restless.models import truth
 from banditcomm.restless.models.base import at_centres
 from banditcomm.restless.models.domains import Synthetic
 from banditcomm.restless.models.grid import finite_grid, interval_grid
+from banditcomm.restless.team import Team
+from banditcomm.restless.training import Training
 from banditcomm.runner.job import Machine
 from tests.restless.reference import scenario
 
 
 def pooled(rewards, grid):
-    return pool_rewards(Tables(rewards, np.ones(rewards.shape, bool)), grid.centres * grid.input_scale, grid.finite)
+    return pool_rewards(
+        Tables(rewards, np.ones(rewards.shape, bool)), grid.centres * grid.input_scale, grid.finite
+    )
 
 
 @pytest.mark.parametrize("changes", [{}, {"reward_spread": 0.4}, {"noise": "uniform"}, {"noise_bias": 0.2}])
@@ -42,7 +43,9 @@ def test_rough_rewards_are_trusted_when_arms_agree_and_kept_when_none_do():
 
 def test_unseen_cells_are_interpolated():
     seen = np.arange(51) % 5 == 0
-    rewards, judged = pool_rewards(Tables((seen * np.arange(51) / 50)[None], seen[None]), np.arange(51) / 50, True)
+    rewards, judged = pool_rewards(
+        Tables((seen * np.arange(51) / 50)[None], seen[None]), np.arange(51) / 50, True
+    )
     np.testing.assert_allclose(rewards[0], np.arange(51) / 50)
     assert not judged.any()
 

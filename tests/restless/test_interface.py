@@ -2,7 +2,6 @@
 
 import inspect
 import json
-from dataclasses import fields
 
 import numpy as np
 import pytest
@@ -12,11 +11,9 @@ from scipy.special import softmax
 import banditcomm
 from banditcomm import InputError
 from banditcomm.cli.main import main
-from banditcomm.restless.api import RmabOptions
 from banditcomm.restless.methods.registry import METHODS
 from banditcomm.restless.settings import RmabSettings
 from banditcomm.results import style
-from banditcomm.runner.options import RunOptions
 from tests.cuda_tools import assert_same, simulate
 from tests.restless import reference
 
@@ -179,7 +176,7 @@ def test_the_signature_help_and_flags_come_from_the_settings():
 
 def test_the_command_prints_the_apis_numbers(tmp_path):
     ran = command(
-        "--json", "--upper-bound", "--comm-start", 2, "--no-overwrite", "--plot", tmp_path / "a.png"
+        "--json", "--upper-bound", "--comm-start", 2, "--plot", tmp_path / "a.png"
     )
     printed, want = (
         json.loads(ran.stdout),
@@ -218,7 +215,14 @@ def test_the_command_names_a_bad_flag(arguments):
     ("changes", "bodies"),
     [
         (
-            {"methods": "comm", "hidden": 3, "layers": 1, "atoms": 4, "learning_rate": 0.03, "comm_episodes": 1},
+            {
+                "methods": "comm",
+                "hidden": 3,
+                "layers": 1,
+                "atoms": 4,
+                "learning_rate": 0.03,
+                "comm_episodes": 1,
+            },
             {"initialise", "act", "learn_network", "score"},
         ),
         (

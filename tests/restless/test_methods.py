@@ -12,7 +12,6 @@ from banditcomm.compiled import simd
 from banditcomm.restless.kernels.state import SAMPLES
 from banditcomm.restless.methods import comm, critic
 from banditcomm.restless.methods.registry import METHODS
-from banditcomm.restless.settings import RmabSettings
 from tests.cuda_tools import assert_same
 from tests.restless import reference
 
@@ -49,7 +48,9 @@ def everything(settings):
 def test_a_method_ignores_the_others_and_the_evaluations(settings, everything):
     for method in METHODS:
         every = 1 + 99 * (len(method) % 2)
-        alone = banditcomm.rmab.prepare(methods=method, keep_policies=True, eval_period=every, **settings).run()
+        alone = banditcomm.rmab.prepare(
+            methods=method, keep_policies=True, eval_period=every, **settings
+        ).run()
         np.testing.assert_array_equal(alone.returns(method), everything.returns(method))
         if method != "random_actions":
             np.testing.assert_array_equal(alone[f"{method}.policy"], everything[f"{method}.policy"])
@@ -62,7 +63,9 @@ def test_threads_and_unset_memory_change_nothing(settings, everything):
         return array
 
     with mock.patch.object(simd, "empty", poisoned):
-        assert_same(banditcomm.rmab(methods=list(METHODS), keep_policies=True, threads=2, **settings), everything)
+        assert_same(
+            banditcomm.rmab(methods=list(METHODS), keep_policies=True, threads=2, **settings), everything
+        )
 
 
 def test_no_evaluated_policy_exceeds_the_budget(everything):

@@ -16,9 +16,9 @@ from banditcomm.compiled import rng
 from banditcomm.restless.kernels.epochs import DYNAMICS
 from banditcomm.restless.kernels.state import SAMPLES
 from banditcomm.restless.methods import channels
+from banditcomm.restless.methods.registry import METHODS
 from banditcomm.restless.models.base import at_centres
 from banditcomm.restless.models.domains import Sis
-from banditcomm.restless.methods.registry import METHODS
 from banditcomm.restless.team import Team
 from banditcomm.runner.job import Machine
 from tests.cuda_tools import assert_same
@@ -28,7 +28,9 @@ from tests.restless.reference import scenario
 def gather(env, epochs, q=None, senders=None, **settings):
     """The samples (steps, arms, 4) of arms that act on a fixed Q table."""
     drawn = scenario(env, epochs=epochs, **settings)
-    arms = Team(drawn, Machine(), learns=False, replay=np.empty((20 * epochs, drawn.settings.arms, 4), np.float32))
+    arms = Team(
+        drawn, Machine(), learns=False, replay=np.empty((20 * epochs, drawn.settings.arms, 4), np.float32)
+    )
     if q is not None:
         arms.supply(0, q, 0.0)
     if senders is not None:

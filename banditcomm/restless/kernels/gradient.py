@@ -222,7 +222,9 @@ def summed_gradient(nets: Networks, sums: Sums, batch: TrainingBatch, level: int
             mass = load(sums.mass[tile, agent], action * LANES)
             visited = larger(visited, mass * mass)
             for i in range(action * size, (action + 1) * size, LANES):
-                store(deltas, outputs + i, (mass * load(activations, outputs + i) - load(target_sums, i)) * mean)
+                store(
+                    deltas, outputs + i, (mass * load(activations, outputs + i) - load(target_sums, i)) * mean
+                )
         if total(visited) > 0:
             backward(nets.layers, nets.state[agent, WEIGHTS], activations, deltas, out)
 

@@ -68,7 +68,9 @@ def forward(layers: np.ndarray, theta: np.ndarray, activations: np.ndarray) -> N
         for j in range(0, stride, LANES):
             block = blocks.repeat_each(theta, bias + j)
             for i in range(inputs):
-                block = blocks.add_outer(block, theta, matrix + i * stride + j, load(activations, x + i * LANES))
+                block = blocks.add_outer(
+                    block, theta, matrix + i * stride + j, load(activations, x + i * LANES)
+                )
             blocks.store_block(activations, y + j * LANES, block)
         for j in range(y, y + stride * LANES * (k < len(layers) - 2), LANES):
             store(activations, j, tanh(load(activations, j)))
