@@ -10,7 +10,7 @@ from banditcomm import Estimate, InputError
 from banditcomm.cli.main import main
 from banditcomm.papers import api, claims, lab
 
-TINY = {"epochs": 4, "comm_start": 2, "comm_period": 1, "final_episodes": 2, "comm_episodes": 1, "steps": 5}
+TINY = {"epochs": 4, "comm_start": 2, "comm_period": 1, "final_episodes": 2, "steps": 5}
 
 
 @pytest.fixture(autouse=True)

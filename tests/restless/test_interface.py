@@ -175,9 +175,7 @@ def test_the_signature_help_and_flags_come_from_the_settings():
 
 
 def test_the_command_prints_the_apis_numbers(tmp_path):
-    ran = command(
-        "--json", "--upper-bound", "--comm-start", 2, "--plot", tmp_path / "a.png"
-    )
+    ran = command("--json", "--upper-bound", "--comm-start", 2, "--plot", tmp_path / "a.png")
     printed, want = (
         json.loads(ran.stdout),
         banditcomm.rmab(arms=4, epochs=4, seeds=2, comm_start=2, upper_bound=True),
