@@ -8,6 +8,7 @@ import numpy as np
 from banditcomm.common import checks
 from banditcomm.common.checks import InputError
 from banditcomm.common.digest import digest
+from banditcomm.compiled.frozen import freeze
 from banditcomm.gosine.algorithms import ALGORITHMS, INDICES, Algorithm
 from banditcomm.gosine.budgets import phases
 from banditcomm.gosine.graphs import network
@@ -126,7 +127,8 @@ def _index(index: Any, alpha: Any, algorithm: str, sticky: int) -> tuple[Any, st
             raise InputError("index", "the relay has its own form of klucb, and takes no other index")
         return Relay(alpha or 3.0, sticky), "klucb", alpha or 3.0
     if callable(index):
-        return OwnFunction(index, digest(index)), f"own index {digest(index)}", None
+        frozen = freeze("index", index)
+        return OwnFunction(*frozen), f"own index {frozen.digest}", None
     name = checks.choice("index", "ucb" if index is None else index, INDICES)
     if name == "thompson":
         return Thompson(), name, None

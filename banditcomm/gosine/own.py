@@ -13,6 +13,7 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 from banditcomm.common.checks import InputError
+from banditcomm.compiled.frozen import freeze
 from banditcomm.compiled.jit import OPTIONS
 from banditcomm.gosine.engine import play_on, run_rounds
 from banditcomm.gosine.indices import UNTRIED, score
@@ -28,8 +29,9 @@ def check_function(function: Any, horizon: int, batch: int, skip: bool) -> None:
     """Try the function on a grid of arguments: it must compile, repeat itself, and to skip, be monotone."""
     if not hasattr(function, "py_func"):
         raise InputError("index", f"must be the name of an index or {_FORM}; decorate it with numba.njit")
+    plain = freeze("index", function).function.py_func
     try:
-        compiled = numba.njit("float64(float64, float64, float64)", **OPTIONS)(function.py_func)
+        compiled = numba.njit("float64(float64, float64, float64)", **OPTIONS)(plain)
     except (NumbaError, TypeError) as error:
         raise InputError("index", f"must be {_FORM}, but Numba says: {error}") from None
     steps = np.unique(np.geomspace(2, horizon + 2, 12).round())
@@ -47,7 +49,7 @@ def check_function(function: Any, horizon: int, batch: int, skip: bool) -> None:
 
 
 def own_index(function: Any, fingerprint: str, skip: bool) -> Any:
-    """An index whose class stands for the function. Equal functions share one, and so compile once."""
+    """An index whose class stands for a frozen function. Equal functions share one, and so compile once."""
     with _building:
         if (fingerprint, skip) not in _built:
             _built[fingerprint, skip] = _build(function, f"Own{fingerprint}{skip}", skip)

@@ -1,7 +1,6 @@
 """Users' restless bandits with a state in [0, 1], given as a step function."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numba
@@ -11,7 +10,7 @@ from numba.core.errors import NumbaError
 
 from banditcomm.common import checks
 from banditcomm.common.checks import InputError
-from banditcomm.common.digest import digest
+from banditcomm.compiled.frozen import freeze
 from banditcomm.restless.kernels.world import CUSTOM, count_moves
 from banditcomm.restless.models.base import Arms
 from banditcomm.restless.models.grid import Grid, interval_grid
@@ -21,7 +20,9 @@ _SLICES = 4000  # a reward function is read at the middles of this many slices o
 _REWARD_LEVELS = 50  # and a cell spans at most one of this many levels of its range
 
 
-@cache
+_callbacks: dict[str, Any] = {}  # by the step's digest. Kernels hold their addresses, so none is dropped
+
+
 def _callback(step: Any) -> Any:
     """The user's step as the C function that `kernels.world` calls. An exception in it becomes NaN."""
     real, whole = types.float64, types.int64
@@ -43,6 +44,8 @@ def _cut(reward: Callable[[np.ndarray], Any] | None) -> tuple[Grid, np.ndarray, 
         return grid, np.tile([0.0, 1.0], (len(grid.centres), 1)), (0.0, 1.0)
     if not callable(reward):
         raise InputError("reward", "must be a function from a state in [0, 1] to a number")
+    if numba.extending.is_jitted(reward):
+        reward = freeze("reward", reward).function
     states = (np.arange(_SLICES) + 0.5) / _SLICES
     values = checks.array("reward", [reward(state) for state in states], 1)
     low, high = reward_span("reward", values)
@@ -90,17 +93,23 @@ class ContinuousModel(OwnModel):
         rewards = np.broadcast_to(lines, (self.arms, *lines.shape))
         start = np.tile(self.grid.widths, (self.arms, 1))
         self._arms, self.step = Arms(self._features(features, parameters), rewards, parameters, start), step
-        self._transitions: np.ndarray | None = None
         if not numba.extending.is_jitted(step):
             raise InputError("step", "must be a function decorated with numba.njit")
-        try:
-            self._sample_moves(4)
-        except NumbaError as error:
-            form = "(state, action, parameters, uniform, normal) -> next state"
-            raise InputError("step", f"does not compile as {form}: {str(error)[:600]}") from None
+        self._sample_moves(4)
 
     def step_address(self) -> int:
-        return int(_callback(self.step).address)
+        step, key = freeze("step", self.step)
+        if key not in _callbacks:
+            try:
+                _callbacks.setdefault(key, _callback(step))
+            except NumbaError as error:
+                form = "(state, action, parameters, uniform, normal) -> next state"
+                raise InputError("step", f"does not compile as {form}: {str(error)[:600]}") from None
+        return int(_callbacks[key].address)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process gets the step with its constants as they are here and now."""
+        return vars(self) | {"step": freeze("step", self.step)}
 
     def _sample_moves(self, draws: int) -> np.ndarray:
         cells = len(self.grid.centres)
@@ -115,9 +124,7 @@ class ContinuousModel(OwnModel):
         return counts / draws
 
     def transitions(self, arms: Arms) -> np.ndarray:
-        if self._transitions is None:
-            self._transitions = self._sample_moves(20_000)
-        return self._transitions
+        return self._sample_moves(20_000)
 
     def describe(self) -> dict[str, Any]:
-        return super().describe() | {"step": digest(self.step)}
+        return super().describe() | {"step": freeze("step", self.step).digest}
