@@ -19,8 +19,8 @@ from .restless.models.domains import Armman as Armman
 from .restless.models.finite import FiniteModel as FiniteModel
 from .restless.models.finite import maternal_health as maternal_health
 from .restless.results import RmabResult as RmabResult
+from .results.loading import load as load
 from .results.result import Result as Result
-from .results.result import load as load
 from .results.stats import Estimate as Estimate
 from .results.stats import estimate as estimate
 from .runner.sweeps import sweep as sweep

@@ -2,15 +2,17 @@
 
     run = simulate(banditcomm.chain, n=3, seeds=4)  # backend="cuda", in Numba's simulator
     assert_same(run.result, banditcomm.chain(n=3, seeds=4), rtol=1e-9)
-    assert set(run.compile()) == {"one_seed"}  # every launched body, to PTX and on to machine code
+    assert set(run.compile()) == {"one_seed"}  # every launch: compiled, linked and its arguments packed
 
 The simulator interprets Python, so keep runs tiny. It checks no types, which is what `compile` is for.
 Launched bodies and their NamedTuples must be defined at the top level of a module. Without numba-cuda,
 `simulate` skips the test.
 """
 
+import ctypes
 import os
 import pickle
+import re
 import subprocess
 import sys
 import tempfile
@@ -24,7 +26,7 @@ import numpy as np
 import pytest
 
 from banditcomm.results.result import Result
-from banditcomm.runner.cuda import Gpu, launcher, map_arrays
+from banditcomm.runner.cuda import Gpu, map_arrays
 
 CAPABILITY = (7, 5)  # the oldest that numba-cuda targets by default
 needs_cuda = pytest.mark.skipif(not find_spec("numba_cuda"), reason="needs the `cuda` extra (numba-cuda)")
@@ -36,7 +38,7 @@ class Simulated:
     launches: list  # (body, arguments) for each distinct signature, with arrays cut down to their type
 
     def compile(self):
-        """Compile and link each launch as a real GPU would. Returns the PTX by the body's name."""
+        """Compile, link and pack each launch as a real GPU would. Returns the PTX by the body's name."""
         assert self.launches, "the call launched nothing"
         return {body.__name__: compile_launch(body, *arguments) for body, arguments in self.launches}
 
@@ -71,17 +73,49 @@ def assert_same(got, want, rtol=0.0, atol=0.0):
 
 
 def compile_launch(body, *arguments):
-    """The PTX of `Gpu.launch(body, count, *arguments)`. Host arrays stand for device arrays here."""
-    kernel = launcher(body)
+    """The PTX of `Gpu.launch(body, count, *arguments)`. Host arrays stand for device arrays here.
+
+    This takes numba-cuda's real path, through typing, compiling and packing the arguments, up to the driver.
+    What would reach the driver must fit the compiled kernel's parameters, one for one.
+    """
     device = SimpleNamespace(compute_capability=CAPABILITY)
     with (
         mock.patch("numba.cuda.dispatcher.get_current_device", return_value=device),
         mock.patch("numba.cuda.cudadrv.devices.get_context", return_value=SimpleNamespace(device=device)),
         mock.patch("numba.cuda.dispatcher._Kernel.bind"),  # this would load the code onto the device
+        mock.patch("numba.cuda.codegen.CUDACodeLibrary.get_cufunc", autospec=True) as loading,
+        mock.patch("numba.cuda.cudadrv.driver._to_core_stream"),
+        mock.patch("numba.cuda.dispatcher.LaunchConfig"),
+        mock.patch("numba.cuda.dispatcher.launch") as driver,
     ):
-        compiled = kernel.compile(tuple(map(kernel.typeof_pyval, (1, arguments))))
-        assert compiled.library.get_cubin()  # fails on any symbol that only the CPU has
-        return compiled.library.get_asm_str()
+        Gpu.launch(None, body, 1, *map_arrays(_on_device, arguments))
+        (library,) = loading.call_args.args
+        assert library.get_cubin()  # fails on any symbol that only the CPU has
+        ptx = library.get_asm_str()
+    parameters = re.search(r"\.entry [^(]*\(([^)]*)\)", ptx)[1]
+    declared = [
+        (kind == "f", int(bits) // 8) for kind, bits in re.findall(r"\.param \.([a-z])(\d+)", parameters)
+    ]
+    assert len(declared) == parameters.count(".param")
+    assert list(map(_as_parameter, driver.call_args.args[3:])) == declared
+    return ptx
+
+
+def _on_device(array):
+    """A device array like `array`, at an address that is never read."""
+    from numba.cuda.cudadrv import devicearray, driver
+
+    memory = driver.MemoryPointer(None, driver.binding.CUdeviceptr(2**20), array.nbytes)
+    return devicearray.DeviceNDArray(array.shape, array.strides, array.dtype, gpu_data=memory)
+
+
+def _as_parameter(value):
+    """Whether the driver would pass a packed value as a float, and in how many bytes."""
+    if isinstance(value, bool | np.bool_):
+        return False, 1
+    if isinstance(value, int):
+        return False, 8
+    return isinstance(value, ctypes.c_float | ctypes.c_double), ctypes.sizeof(value)
 
 
 def _stand_in(array):

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 from banditcomm.common.checks import InputError
 
-UNFINISHED = ".banditcomm-*.part"
+_DRAFT = ".banditcomm-{}.part"
 _NOT_WRITTEN = "cannot be written: "
 
 
@@ -60,7 +60,7 @@ def atomic(path: Path, sync: bool = True) -> Iterator[BinaryIO]:
         target = Path(os.path.realpath(path))
         replaced = _replaceable(target)
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(UNFINISHED.replace("*", os.urandom(8).hex()))
+        draft = target.with_name(_DRAFT.format(os.urandom(8).hex()))
         try:
             with open(draft, "xb") as file:
                 if replaced is not None:
@@ -74,6 +74,12 @@ def atomic(path: Path, sync: bool = True) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise _NotWritten(str(path), f"{_NOT_WRITTEN}{error.strerror or error}") from None
+
+
+def remove_drafts(folder: Path) -> None:
+    """Delete the unfinished files that `atomic` left in `folder` when its process was killed."""
+    for draft in folder.glob(_DRAFT.format("[0-9a-f]" * 16)):
+        draft.unlink(missing_ok=True)
 
 
 def _replaceable(path: Path) -> os.stat_result | None:

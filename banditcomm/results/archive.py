@@ -11,6 +11,7 @@ import mmap
 import os
 import struct
 import zipfile
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,8 @@ from banditcomm.common.checks import InputError
 FORMAT = 1
 SLAB_BYTES = 2**24  # copied at a time when a result on disk is saved
 EAGER_BYTES = 2**26  # a result up to this size is read into memory, and then no longer needs its files
+
+_OPENING = b'about.json{"package": "banditcomm"'  # what `write` puts after the zip format's first header
 
 
 class Damaged(InputError):
@@ -66,21 +69,27 @@ class Archive:
 
 
 class OnDisk(Mapping[str, np.ndarray]):
-    """Per-seed arrays that stay in their files. `pieces` say which file gives which consecutive seeds."""
+    """Per-seed arrays that stay in their files. `pieces` say which file gives which consecutive seeds.
+
+    If a release added arrays between two pieces, only those that every piece has are offered, and `oldest`
+    is a file that describes them.
+    """
 
     def __init__(self, pieces: list[tuple[Archive, range]]) -> None:
         self.pieces = pieces
-        self._first = pieces[0][0]
+        self.oldest = min((stored for stored, _ in pieces), key=lambda stored: len(stored.about["per_seed"]))
+        common = set.intersection(*(set(stored.about["per_seed"]) for stored, _ in pieces))
+        self._names = [name for name in self.oldest.about["per_seed"] if name in common]
         self._count = sum(len(seeds) for _, seeds in pieces)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._first.about["per_seed"])
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return len(self._first.about["per_seed"])
+        return len(self._names)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._first.about["per_seed"]
+        return name in self._names
 
     def __getitem__(self, name: str) -> np.ndarray:
         advice = "Read a checkpoint at a time with `column`."
@@ -90,10 +99,10 @@ class OnDisk(Mapping[str, np.ndarray]):
     def shape(self, name: str) -> tuple[int, ...]:
         if name not in self:
             raise KeyError(name)
-        return self._count, *self._first.members[f"seed/{name}"].shape[1:]
+        return self._count, *self.oldest.members[f"seed/{name}"].shape[1:]
 
     def dtype(self, name: str) -> np.dtype:
-        return self._first.members[f"seed/{name}"].dtype
+        return self.oldest.members[f"seed/{name}"].dtype
 
     def nbytes(self, name: str) -> int:
         return math.prod(self.shape(name)) * self.dtype(name).itemsize
@@ -202,6 +211,24 @@ def read(path: Path) -> Archive:
         return Archive(path.absolute(), about, members, _stamp(file.fileno()))
 
 
+def read_start(path: Path) -> tuple[bool, dict[str, Any] | None]:
+    """Whether a file starts as `write` starts one, and its `about` if that is whole. The rest may be lost."""
+    with files.blame(str(path), "be read"), open(path, "rb") as file:
+        header = file.read(30)
+        if not header.startswith(b"PK") or file.read(len(_OPENING)) != _OPENING:
+            return False, None
+        checksum, size = struct.unpack("<II", header[14:22])
+        file.seek(len(header) + len("about.json"))
+        text = file.read(min(size, os.fstat(file.fileno()).st_size))
+    return True, json.loads(text) if text and zlib.crc32(text) == checksum else None
+
+
+def is_blank(path: Path) -> bool:
+    """Whether a file is empty or all zeros, as a power cut can leave a new one."""
+    with files.blame(str(path), "be read"), open(path, "rb") as file:
+        return not any(chunk.strip(b"\0") for chunk in iter(lambda: file.read(SLAB_BYTES), b""))
+
+
 def _about(path: Path, archive: zipfile.ZipFile) -> dict[str, Any]:
     about = json.loads(archive.read("about.json")) if "about.json" in archive.namelist() else None
     if not isinstance(about, dict) or about.get("package") != "banditcomm":
@@ -219,7 +246,7 @@ def _about(path: Path, archive: zipfile.ZipFile) -> dict[str, Any]:
 
 def _member(file: BinaryIO, info: zipfile.ZipInfo) -> Member:
     if info.compress_type != zipfile.ZIP_STORED:
-        raise ValueError(f"{info.filename} is compressed, and results never are")
+        raise Damaged(file.name, "has been compressed; zip its members again with no compression")
     file.seek(info.header_offset + 26)  # a local header ends with the lengths of the two fields after it
     start = file.seek(sum(struct.unpack("<HH", file.read(4))), os.SEEK_CUR)
     npy.read_magic(file)

@@ -1,31 +1,26 @@
 """The result of any simulation: per-seed arrays, with the settings that made them."""
 
+import math
+import re
 import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
 from banditcomm import __version__
-from banditcomm.common import checks, files
+from banditcomm.common import checks, files, limits
 from banditcomm.common.checks import InputError
 from banditcomm.results import archive
 from banditcomm.results.archive import OnDisk
-from banditcomm.results.curves import bootstrap_curve
-from banditcomm.results.stats import BOOTSTRAP_LIMIT, STATISTICS, Estimate, estimate
+from banditcomm.results.kinds import KINDS
+from banditcomm.results.stats import STATISTICS, Estimate, estimate, estimates
 from banditcomm.results.tables import Table
-from banditcomm.runner.store import read_folder
 
-# A stored file names its kind, never a class. Kinds are part of the format, so none is ever removed.
-_KINDS = {
-    "rmab": ("banditcomm.restless.results", "RmabResult"),
-    "gossip": ("banditcomm.gosine.results", "GossipResult"),
-    "chain": ("banditcomm.theory.results", "ChainResult"),
-    "samples": ("banditcomm.theory.results", "SampleResult"),
-}
+VALUES_AT_ONCE = 2**17  # a curve with more is summarised a checkpoint at a time, to bound the memory
+FRAME_ROW_BYTES = 100  # while pandas builds a frame
 
 
 @dataclass(repr=False, eq=False)
@@ -87,8 +82,8 @@ class Result:
         count, statistic = self._checkpoints(name), checks.choice("statistic", statistic, STATISTICS)
         if len(self.shape(name)) > 2:
             raise InputError("name", f"{name} has several values per checkpoint; summarise its `column`s")
-        if count and 1 < len(self.seeds) <= BOOTSTRAP_LIMIT:
-            return bootstrap_curve(self[name], statistic)
+        if 0 < count * len(self.seeds) <= VALUES_AT_ONCE:
+            return estimates(self[name], statistic)
         return [estimate(self.column(name, k), statistic) for k in range(count)]
 
     def _checkpoints(self, name: str) -> int:
@@ -101,6 +96,32 @@ class Result:
     def metrics(self) -> dict[str, np.ndarray]:
         """The headline numbers, one value per seed each. A sweep tabulates these."""
         raise NotImplementedError
+
+    def to_frame(self, curves: bool = False) -> Any:
+        """A tidy pandas frame with the columns `seed`, `metric` and `value`, from `metrics`.
+
+        With `curves`, it holds the curves instead, and has a column for the epoch, step or episode too.
+        """
+        pandas = checks.extra("pandas", "to_frame", "pandas")
+        levels: dict[str, Any] = {"seed": np.arange(self.seeds.start, self.seeds.stop)}
+        if checks.flag("curves", curves):
+            kind, arrays = KINDS[self.kind], self._curves()
+            levels[kind.time] = self.shared[kind.times]
+        else:
+            arrays = self.metrics()
+        index = pandas.MultiIndex.from_product([list(arrays), *levels.values()], names=["metric", *levels])
+        values = np.concatenate([np.ravel(array) for array in arrays.values()], dtype=float)
+        return pandas.DataFrame({"value": values}, index).reset_index()[[*levels, "metric", "value"]]
+
+    def _curves(self) -> dict[str, np.ndarray]:
+        found = [re.fullmatch(KINDS[self.kind].curves, name) for name in self.per_seed]
+        names = {match[1]: match[0] for match in found if match and self.shape(match[0])[1]}
+        if not names:
+            raise InputError("curves", "this run recorded none")
+        rows = sum(math.prod(self.shape(name)) for name in names.values())
+        advice = "Use `curve` for a summary, or `column` for one checkpoint"
+        limits.require("curves", f"{rows:,} rows", rows * FRAME_ROW_BYTES, limits.free_memory(), advice)
+        return {metric: self[name] for metric, name in names.items()}
 
     def table(self) -> Table:
         """The summary that the result prints as."""
@@ -121,27 +142,3 @@ class Result:
         sources = self.per_seed.pieces if isinstance(self.per_seed, OnDisk) else []
         if any(stored.path.resolve() == path.resolve() for stored, _ in sources):
             self.per_seed = OnDisk([(written, self.seeds)])
-
-
-def load(path: str | Path) -> Any:
-    """Read a result from `path`: a file that `Result.save` wrote, or the `out` folder of a run.
-
-    Checksums are verified, and nothing is unpickled. Per-seed arrays past 64 MB stay on disk, so keep the
-    files while you use the result. An unfinished folder gives its first seeds, with a warning.
-    """
-    path = files.as_path("path", path)
-    with files.blame(str(path), "be read"):
-        is_folder = path.is_dir()
-    if is_folder:
-        per_seed, seeds, seconds = read_folder(path)
-    else:
-        stored = archive.read(path)
-        per_seed, seeds, seconds = OnDisk([(stored, stored.seeds)]), stored.seeds, stored.about["seconds"]
-    first = per_seed.pieces[0][0]
-    if first.about["kind"] not in _KINDS:
-        made = f"{first.about['kind']!r}, from banditcomm {first.about['version']}"
-        raise InputError(str(path), f"holds a kind of result that release {__version__} lacks ({made})")
-    module, name = _KINDS[first.about["kind"]]
-    return getattr(import_module(module), name)(
-        first.about["settings"], seeds, per_seed.settle(), first.shared(), seconds, first.about["version"]
-    )

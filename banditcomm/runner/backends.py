@@ -9,7 +9,7 @@ import numba
 
 from banditcomm.common import limits
 from banditcomm.compiled.jit import announce_compilation
-from banditcomm.runner.blocks import Block, build, run_block
+from banditcomm.runner.blocks import Block, run_block
 from banditcomm.runner.job import Job, Machine
 from banditcomm.runner.options import Request
 
@@ -70,9 +70,6 @@ class Threads:
     def width(self) -> int:
         """How many blocks can run at once just now."""
         return self.workers
-
-    def builds(self) -> list[dict[str, str]]:
-        return [build()]
 
     def submit(self, seeds: range, step: int) -> Future[Block]:
         return self._pool.submit(run_block, self.job, self.machine, seeds, step)

@@ -4,6 +4,7 @@ Finished blocks come back to the caller, who stores them, so workers need no sha
 """
 
 import logging
+import pickle
 import reprlib
 import signal
 import sys
@@ -69,7 +70,7 @@ def local_client(workers: int) -> Iterator[Any]:
         ) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
-        client.run(_ignore_interrupts)
+        client.run(_ignore_interrupts, on_error="ignore")
         yield client
 
 
@@ -128,16 +129,9 @@ class Dask(Threads):
         if self.request.client is None:
             self.warm_up()  # compile once, here, and the workers load the cache
         self._run = uuid.uuid4().hex
-        # Inside a partial, the job is opaque to Dask, which would search its fields for tasks.
-        self._task = partial(_task, self.job, fingerprint(type(self.job).__module__), self._run)
+        self._task = partial(_task, _pickled(self.job), fingerprint(type(self.job).__module__), self._run)
         with connected(self.request.client, self.workers) as self._client:
-            try:
-                ready = self._client.run(partial(self._task, range(0), 1))
-            except ImportError as error:
-                raise InputError("client", f"the workers need this release of banditcomm ({error})") from None
-            if not ready:
-                print("Waiting for Dask workers.", file=sys.stderr, flush=True)
-            self._builds = [block.build for block in ready.values()]
+            self._warm_up_workers()
             self._pool = self._client.get_executor(retries=RETRIES, pure=False)
             try:
                 yield
@@ -146,19 +140,29 @@ class Dask(Threads):
                 with suppress(Exception):  # a closed client's error, whose type varies with Dask's version
                     self._pool.shutdown(wait=False)
 
+    def _warm_up_workers(self) -> None:
+        with _lost_cluster(self._client):
+            replies = self._client.run(partial(self._task, range(0), 1), on_error="return").values()
+        stayed = [reply for reply in replies if not isinstance(reply, OSError | CancelledError)]
+        for reply in stayed:
+            if isinstance(reply, ImportError):
+                needed = "this release of banditcomm, and any module of yours that the run uses"
+                raise InputError("client", f"the workers need {needed} ({reply})")
+            if isinstance(reply, BaseException):
+                raise reply
+        if not stayed:
+            print("Waiting for Dask workers.", file=sys.stderr, flush=True)
+
     def width(self) -> int:
-        with _lost_cluster():
+        with _lost_cluster(self._client):
             return max(1, sum(self._client.nthreads().values()))
 
-    def builds(self) -> list[dict[str, str]]:
-        return self._builds
-
     def submit(self, seeds: range, step: int) -> Future[Block]:
-        with _lost_cluster():
+        with _lost_cluster(self._client):
             return self._pool.submit(partial(self._task, seeds, step), key=f"seeds-{uuid.uuid4().hex}")
 
     def collect(self, future: Future[Block]) -> Block:
-        with _lost_cluster():
+        with _lost_cluster(self._client):
             return future.result()
 
     def stop(self) -> None:
@@ -166,15 +170,27 @@ class Dask(Threads):
             self._client.run(_stop, self._run, on_error="ignore")
 
 
+def _pickled(job: Job) -> bytes:
+    """The job, with the code of any function, lambda or class that the user's script or notebook defines."""
+    cloudpickle = checks.extra("cloudpickle", "backend", "dask")
+    try:
+        return cloudpickle.dumps(job)
+    except (pickle.PicklingError, TypeError) as error:
+        advice = "Create that object inside your function, or use the backend threads"
+        raise InputError("backend", f"dask cannot send your code to its workers: {error}. {advice}") from None
+
+
 @contextmanager
-def _lost_cluster() -> Iterator[None]:
+def _lost_cluster(client: Any) -> Iterator[None]:
     distributed = _distributed()
     try:
         yield
     except distributed.KilledWorker:
         problem = "every Dask worker that took one block died, perhaps for lack of memory"
         raise InputError("backend", problem) from None
-    except (OSError, CancelledError, distributed.client.ClosedClientError):
+    except Exception as error:  # a closed client's error has no type of its own in older releases of Dask
+        if client.status == "running" and not isinstance(error, OSError | CancelledError):
+            raise
         raise InputError("backend", "lost the connection to the Dask scheduler") from None
 
 
@@ -186,7 +202,13 @@ def _machine(run: str) -> Machine:
     return Machine()
 
 
-def _task(job: Job, code: str, run: str, seeds: range, step: int) -> Block:
+@lru_cache(maxsize=2)
+def _unpickled(job: bytes) -> Job:
+    return pickle.loads(job)
+
+
+def _task(pickled: bytes, code: str, run: str, seeds: range, step: int) -> Block:
+    job = _unpickled(pickled)
     if fingerprint(type(job).__module__) != code:
         raise InputError("client", "a worker's banditcomm has other kernels than this one; install the same")
     if not seeds:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 
@@ -33,7 +34,16 @@ def launcher(body: Callable[..., None]) -> Any:
         if i < count:
             body(i, *arguments)
 
-    return cuda.jit(each)
+    kernel = cuda.jit(each)
+    kernel.extensions.append(_NoneAsNull())
+    return kernel
+
+
+class _NoneAsNull:
+    """numba-cuda compiles an argument of None to an unused pointer, but cannot pack one for a launch."""
+
+    def prepare_args(self, kind: Any, value: Any, **_: Any) -> tuple[Any, Any]:
+        return (import_module("numba.cuda.types").uintp, 0) if value is None else (kind, value)
 
 
 def map_arrays(function: Callable[[Any], Any], value: Any) -> Any:

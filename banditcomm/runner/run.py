@@ -3,23 +3,25 @@
 import json
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, contextmanager, suppress
-from contextvars import ContextVar
+from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
 from banditcomm import __version__
 from banditcomm.common.checks import InputError
 from banditcomm.results.result import Result
 from banditcomm.runner.backends import Cuda, Threads
-from banditcomm.runner.blocks import Block, Schedule
+from banditcomm.runner.blocks import Block, Schedule, build
 from banditcomm.runner.cluster import Dask
 from banditcomm.runner.job import Job
+from banditcomm.runner.lock import locked
 from banditcomm.runner.options import RunOptions as RunOptions
 from banditcomm.runner.options import check_options
 from banditcomm.runner.recheck import refuse_other_kernels
-from banditcomm.runner.store import Folder, Memory, locked
+from banditcomm.runner.store import Folder, Memory, OtherRun
+from banditcomm.runner.subfolders import Subfolder
 
 R = TypeVar("R", bound=Result)
 
@@ -27,24 +29,38 @@ BACKENDS: dict[str, type[Threads]] = {"threads": Threads, "dask": Dask, "cuda": 
 TICK_SECONDS = 0.5  # between redraws of the progress bar, and looks at the size of a cluster
 GRACE_SECONDS = 2.0  # for stopped blocks to hand back their finished seeds
 
-_rehearsing = ContextVar("rehearsing", default=False)
-
 
 def run(job: Job, result_type: type[R], **options: Unpack[RunOptions]) -> R:
     """Run a job's seeds as `options` say (see `RunOptions`), and wrap them in `result_type`."""
-    request = check_options(options)
-    backend = BACKENDS[request.backend](job, request)
+    backend = choose_backend(job, options)
     settings = json.loads(json.dumps(job.settings(), default=lambda array: array.tolist()))
     about = {"kind": result_type.kind, "device": backend.device, "settings": settings}
-    if _rehearsing.get():
-        raise _Rehearsed(about, backend)
-    shared = job.shared()
+    about |= {"version": __version__, "build": build()}
+    if not isinstance(out := options.get("out"), Subfolder):
+        return _run(backend, backend.request.out, about, result_type)
+    *earlier, own = out.sweep.candidates(about)
+    for path in earlier:
+        with suppress(OtherRun):
+            out.tried.append((settings, path))
+            return _run(choose_backend(job, options), path, about, result_type)
+    out.tried.append((settings, own))
+    return _run(backend, own, about, result_type)
+
+
+def choose_backend(job: Job, options: Mapping[str, Any]) -> Threads:
+    """Check the options, and that the job fits on their backend. Nothing starts yet."""
+    request = check_options(options)
+    return BACKENDS[request.backend](job, request)
+
+
+def _run(backend: Threads, out: Path | None, about: dict[str, Any], result_type: type[R]) -> R:
+    request, shared = backend.request, backend.job.shared()
     store: Memory | Folder = Memory(request.seeds)
     with ExitStack() as stack:
-        if request.out is not None:
-            stack.enter_context(locked(request.out))
-            store = Folder(request.out, request.seeds, about | {"version": __version__}, shared)
-            store.require_room(job.output_bytes())
+        if out is not None:
+            stack.enter_context(locked(out))
+            store = Folder(out, request.seeds, about, shared)
+            store.require_room(backend.job.output_bytes())
         stack.enter_context(backend.start())
         if isinstance(store, Folder):
             refuse_other_kernels(store, backend)
@@ -54,7 +70,7 @@ def run(job: Job, result_type: type[R], **options: Unpack[RunOptions]) -> R:
             started = time.perf_counter()
             _compute(schedule, backend, store, advance)
             seconds = time.perf_counter() - started
-        return result_type(settings, request.seeds, store.per_seed(), shared, seconds)
+        return result_type(about["settings"], request.seeds, store.per_seed(), shared, seconds)
 
 
 def _compute(
@@ -112,19 +128,3 @@ def _progress(shown: bool, total: int, remaining: int) -> Iterator[Callable[[int
     }
     with tqdm(total=total, initial=total - remaining, miniters=0, smoothing=0, **style) as bar:
         yield bar.update
-
-
-class _Rehearsed(BaseException):
-    """Carries a checked run out through the simulation function, past any `except Exception`."""
-
-
-def rehearse(simulation: Callable[[], Any]) -> tuple[dict[str, Any], Threads]:
-    """Make all of a simulation's checks but run nothing. Returns what identifies it, and its backend."""
-    token = _rehearsing.set(True)
-    try:
-        simulation()
-    except _Rehearsed as checked:
-        return checked.args[0], checked.args[1]
-    finally:
-        _rehearsing.reset(token)
-    raise InputError("simulation", "must be, or call, a simulation such as banditcomm.gossip")

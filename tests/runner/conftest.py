@@ -1,12 +1,13 @@
 import pytest
 
-from banditcomm.results import archive, result
+from banditcomm.results import archive
+from banditcomm.results.kinds import KINDS, Kind
 from banditcomm.runner import cluster
 
 
 @pytest.fixture(autouse=True)
 def toy_kind(monkeypatch):
-    monkeypatch.setitem(result._KINDS, "toy", ("tests.runner.toys", "ToyResult"))
+    monkeypatch.setitem(KINDS, "toy", Kind("tests.runner.toys", "ToyResult", "(path)", "times", "time"))
 
 
 @pytest.fixture

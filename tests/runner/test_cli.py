@@ -1,6 +1,9 @@
 """The flags that the commands share, on a toy command."""
 
 import json
+import os
+import subprocess
+import sys
 
 import click
 import pytest
@@ -8,6 +11,7 @@ from click.testing import CliRunner
 
 from banditcomm.cli import common
 from banditcomm.runner import run as runner
+from tests.runner.processes import ROOT
 from tests.runner.toys import slow
 
 
@@ -65,3 +69,29 @@ def test_ctrl_c_says_what_is_saved(invoke, monkeypatch):
     result = invoke("--seeds", "1", "--out", "run")
     assert result.exit_code == 130
     assert result.stderr == "Interrupted. 1 of 1 seeds are saved in run. Run again to continue.\n"
+
+
+PRINTING = """
+from banditcomm.cli import common
+from banditcomm.cli.main import main
+main.command("short", cls=common.Command)(lambda: print("buffered"))
+main.command("long", cls=common.Command)(lambda: common.echo_json({"x": [0] * 10**5}))
+main()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the size of files as Linux does")
+@pytest.mark.parametrize("word", ["short", "long", "--help"])
+def test_output_that_cannot_be_written_gives_one_message_and_a_closed_pipe_none(word, tmp_path):
+    def finish(stdout, before=""):
+        command = [sys.executable, "-B", "-c", before + PRINTING, word]
+        done = subprocess.run(command, cwd=ROOT, stdout=stdout, stderr=subprocess.PIPE, text=True)
+        return done.returncode, done.stderr
+
+    with open(tmp_path / "output", "w") as file:
+        no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
+        assert finish(file, no_room) == (2, "Error: cannot write the output: File too large\n")
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe:
+        assert finish(pipe) == (1, "")

@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -12,9 +13,10 @@ import pytest
 
 from banditcomm import InputError, sweep
 from banditcomm.runner import cluster
+from banditcomm.runner.run import run
 from tests.cuda_tools import assert_same
 from tests.runner.processes import PATIENCE, ROOT, background, contents, logged, saved, until
-from tests.runner.toys import assert_expected, slow, walk
+from tests.runner.toys import SlowJob, ToyResult, assert_expected, expected, slow, walk
 
 distributed = pytest.importorskip("distributed", reason="needs the `dask` extra")
 
@@ -63,6 +65,33 @@ def test_killing_a_worker_loses_nothing(client, tmp_path):
     assert before.items() <= contents(tmp_path).items()
     client.wait_for_workers(2, PATIENCE)
     assert victim not in client.run(os.getpid).values()
+
+
+def test_a_worker_that_leaves_during_the_warm_up_does_not_end_the_run(client):
+    victim = next(iter(client.run(os.getpid).values()))
+
+    class Leaving(SlowJob):
+        def warm_up(self, machine):
+            if os.getpid() == victim:
+                os._exit(1)
+
+    assert_expected(run(Leaving(), ToyResult, client=client), range(20))
+    client.wait_for_workers(2, PATIENCE)
+    assert victim not in client.run(os.getpid).values()
+
+
+def test_lambdas_and_local_classes_travel_in_a_sweep_and_a_lock_is_named(client):
+    class Calling(SlowJob):
+        def run(self, seeds, machine):
+            return expected(seeds, offset=self.offset())
+
+    def mine(rule, **options):
+        return run(Calling(offset=rule), ToyResult, **options)
+
+    table = sweep(mine, {"rule": {"one": lambda: 1, "two": lambda: 2}}, seeds=1, client=client)
+    assert list(table["value"]) == [1, 4, 2, 5]
+    with pytest.raises(InputError, match="backend: dask cannot send your code to its workers: .*lock"):
+        mine(threading.Lock().locked, client=client)
 
 
 def test_ctrl_c_on_a_cluster_of_its_own_saves_seeds_and_ends_the_workers(tmp_path):

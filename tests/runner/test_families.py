@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 
 import banditcomm
-from banditcomm.runner.run import rehearse
 from tests.cuda_tools import assert_same
 from tests.runner.processes import blocks
 
@@ -54,7 +53,7 @@ def test_a_resumed_run_gives_identical_numbers_and_summaries(kind, alone, tmp_pa
 
 
 def test_the_memory_estimate_covers_the_outputs(kind, alone):
-    job = rehearse(lambda: call(kind))[1].job
+    job = getattr(banditcomm, kind).prepare(**CALLS[kind][0]).job
     actual = sum(array[0].nbytes for array in alone.per_seed.values())
     assert actual <= job.output_bytes() <= 2 * actual
 

@@ -4,13 +4,14 @@
 """
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import banditcomm
-from banditcomm.results.result import _KINDS
+from banditcomm.results.kinds import KINDS
 from banditcomm.theory.api import samples_needed
 
 STORED = Path(__file__).parent / "format1"
@@ -24,7 +25,7 @@ MAKERS = {
 }
 
 
-@pytest.mark.parametrize("kind", list(_KINDS))
+@pytest.mark.parametrize("kind", list(KINDS))
 def test_a_stored_file_opens_with_its_numbers_and_summarises(kind):
     result = banditcomm.load(STORED / f"{kind}.npz")
     with np.load(STORED / f"{kind}.npz") as file:
@@ -35,6 +36,49 @@ def test_a_stored_file_opens_with_its_numbers_and_summarises(kind):
     assert about["settings"].items() <= result.settings.items()
     assert {values.shape for values in result.metrics().values()} == {(len(result.seeds),)}
     assert result.table().rows
+
+
+@pytest.mark.parametrize("kind", list(KINDS))
+def test_every_kind_gives_a_frame_of_its_metrics(kind):
+    result = banditcomm.load(STORED / f"{kind}.npz")
+    wide = result.to_frame().pivot(index="seed", columns="metric", values="value")
+    assert list(wide.index) == list(result.seeds)
+    assert wide.to_dict("list") == {name: list(values) for name, values in result.metrics().items()}
+
+
+@pytest.mark.parametrize(
+    ("kind", "time", "times", "metric", "array"),
+    [
+        ("rmab", "epoch", "epochs", "no_comm", "no_comm.returns"),
+        ("gossip", "step", "checkpoints", "regret", "regret"),
+        ("chain", "episode", "checkpoints", "error_true", "error_true"),
+    ],
+)
+def test_curves_make_a_frame(kind, time, times, metric, array):
+    result = banditcomm.load(STORED / f"{kind}.npz")
+    frame = result.to_frame(curves=True)
+    wide = frame[frame.metric == metric].pivot(index="seed", columns=time, values="value")
+    assert list(wide.columns) == list(result[times])
+    np.testing.assert_array_equal(wide, result[array])
+
+
+def test_a_result_without_curves_says_so():
+    with pytest.raises(banditcomm.InputError, match="curves: this run recorded none"):
+        banditcomm.load(STORED / "samples.npz").to_frame(curves=True)
+
+
+def test_a_stored_sweep_opens_and_resumes(tmp_path):
+    out = shutil.copytree(STORED / "sweep", tmp_path / "sweep")
+    stored = banditcomm.load(out)
+    assert list(dict.fromkeys(stored["agents"])) == [2, 3]
+    common = {"grid": {"agents": [2, 3]}, "arms": 8, "horizon": 200, "checkpoints": 3}
+    np.testing.assert_array_equal(
+        stored["value"], banditcomm.sweep(banditcomm.gossip, seeds=2, **common)["value"]
+    )
+    resumed = banditcomm.sweep(banditcomm.gossip, seeds=3, out=out, **common)
+    assert list(resumed["folder"]) == list(stored["folder"])
+    fresh = banditcomm.sweep(banditcomm.gossip, seeds=3, **common)
+    np.testing.assert_array_equal([resumed["value"], banditcomm.load(out)["value"]], [fresh["value"]] * 2)
 
 
 def test_a_stored_folder_opens():

@@ -10,7 +10,7 @@ from banditcomm import InputError
 from banditcomm.common import limits
 from banditcomm.runner import backends
 from banditcomm.runner.options import check_options
-from banditcomm.runner.run import rehearse, run
+from banditcomm.runner.run import choose_backend, run
 from tests.runner.processes import python
 from tests.runner.toys import SlowJob, ToyResult, assert_expected, slow
 
@@ -104,7 +104,7 @@ def test_a_run_too_large_for_memory_is_refused_with_the_estimate(tmp_path, monke
         InputError, match=r"seeds: 1,000,000 seeds would need 2\.0 GB.* 1\.0 GB is free.*`out`"
     ):
         slow(seeds=10**6, length=100)
-    rehearse(lambda: slow(seeds=10**6, length=100, out=tmp_path))
+    choose_backend(SlowJob(100), {"seeds": 10**6, "out": tmp_path})
     with pytest.raises(InputError, match=r"one running seed would need 5\.0 GB"):
         slow(working=5 * 10**9)
 
@@ -112,7 +112,7 @@ def test_a_run_too_large_for_memory_is_refused_with_the_estimate(tmp_path, monke
 def test_default_threads_give_way_to_memory_and_chosen_ones_are_refused(monkeypatch):
     monkeypatch.setattr(limits, "free_memory", lambda: 10**9)
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 16)
-    assert rehearse(lambda: slow(working=3 * 10**8))[1].workers == 3
+    assert choose_backend(SlowJob(working=3 * 10**8), {}).workers == 3
     with pytest.raises(InputError, match="threads: 4 workers .* At most 3 fit"):
         slow(working=3 * 10**8, threads=4)
 
@@ -146,5 +146,5 @@ slow(seeds=10**7)
 
 
 def test_blocks_are_bounded_in_bytes():
-    backend = rehearse(lambda: slow(seeds=10**5, length=100, threads=2))[1]
+    backend = choose_backend(SlowJob(100), {"seeds": 10**5, "threads": 2})
     assert backends.BLOCK_BYTES / 2 < backend.most * SlowJob(100).output_bytes() <= backends.BLOCK_BYTES

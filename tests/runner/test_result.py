@@ -2,6 +2,7 @@ import itertools
 import json
 import pickle
 import shutil
+import sys
 import zipfile
 
 import numpy as np
@@ -12,7 +13,7 @@ from hypothesis.extra import numpy as arrays
 
 from banditcomm import InputError, __version__, estimate, load
 from banditcomm.common import limits
-from banditcomm.results import archive, curves
+from banditcomm.results import archive
 from banditcomm.results.archive import OnDisk
 from tests.runner.toys import ToyResult, assert_expected, expected, slow
 
@@ -79,9 +80,9 @@ def test_a_result_on_disk_reads_like_one_in_memory(tmp_path, on_disk):
 
 
 @pytest.mark.parametrize("statistic", ["mean", "iqm"])
-@pytest.mark.parametrize("seeds", [1, 2, 3, 5, 8, 201, 2000, 2001])
+@pytest.mark.parametrize("seeds", [1, 2, 3, 5, 8, 201, 2001])
 def test_a_curve_is_the_estimate_at_each_checkpoint(seeds, statistic, monkeypatch):
-    monkeypatch.setattr(curves, "TOGETHER", 2)
+    monkeypatch.setattr("banditcomm.results.result.VALUES_AT_ONCE", 1000)
     values = np.random.default_rng(seeds).exponential(size=(seeds, 3))
     values[:, 1], values[:, 2] = values[:, 1].round(), 7  # ties, and no spread at all
     got = ToyResult({}, range(seeds), {"x": values}, {}, 0.0).curve("x", statistic)
@@ -189,3 +190,24 @@ def test_bad_arguments_are_named(path):
             result.curve(name)
     with pytest.raises(KeyError, match="the arrays are seed, path, cube, times"):
         result["regret"]
+
+
+def test_a_frame_has_a_row_for_each_seed_and_metric_or_for_each_point_of_a_curve(tmp_path, on_disk):
+    result = slow(seeds=2, first_seed=3, length=2, out=tmp_path)
+    assert result.to_frame().to_dict("list") == {
+        "seed": [3, 4, 3, 4],
+        "metric": ["first", "first", "final", "final"],
+        "value": [3000, 4000, 3001, 4001],
+    }
+    assert result.to_frame(curves=True).to_dict("list") == {
+        "seed": [3, 3, 4, 4],
+        "time": [0, 1, 0, 1],
+        "metric": ["path"] * 4,
+        "value": [3000, 3001, 4000, 4001],
+    }
+
+
+def test_a_frame_without_pandas_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    with pytest.raises(InputError, match="to_frame: needs the `pandas` extra"):
+        slow().to_frame()

@@ -3,13 +3,15 @@ import os
 import shutil
 import signal
 import tracemalloc
+import zipfile
 
+import filelock
 import numpy as np
 import pytest
 
 from banditcomm import InputError, load
 from banditcomm.results import archive
-from banditcomm.runner import backends, blocks, recheck
+from banditcomm.runner import backends, blocks, lock, recheck
 from banditcomm.runner import run as runner
 from tests.runner.processes import PATIENCE, background, contents, logged, python, saved, until
 from tests.runner.processes import blocks as block_files
@@ -132,11 +134,12 @@ def flip_a_value(data):
 def test_a_damaged_block_is_found_and_computed_again(damage, which, out, log, capsys):
     slow(seeds=100, out=out)
     victim = block_files(out)[which]
-    victim.write_bytes(damage(victim.read_bytes()))
+    victim.write_bytes(damaged := damage(victim.read_bytes()))
     with pytest.raises(InputError, match=f"{victim.name}: is damaged"):
         load(out)
     assert_expected(slow(seeds=100, out=out, log=log), range(100))
     assert f"{victim.name} is damaged" in capsys.readouterr().err
+    assert victim.with_suffix(".npz.damaged").read_bytes() == damaged
     first, last = map(int, victim.stem.split("-")[1:])
     assert sorted(logged(log)) == list(range(first, last + 1))
     assert_expected(load(out), range(100))
@@ -160,7 +163,7 @@ def test_an_unfinished_folder_loads_up_to_its_first_gap_with_a_warning(out):
 )
 def test_other_settings_are_refused_by_name(first, second, named, out):
     slow(out=out, **first)
-    block_files(out)[0].write_bytes(b"damaged, and still not ours to delete")
+    block_files(out)[0].write_bytes(b"")
     before = contents(out)
     with pytest.raises(InputError, match=named):
         slow(out=out, seeds=40, **second)
@@ -255,6 +258,179 @@ def test_files_that_a_run_does_not_own_are_left_alone(out, monkeypatch):
     block_files(out)[0].rename(out / "seeds-7-8.npz")
     with pytest.raises(InputError, match="was renamed"):
         slow(out=out)
+
+
+def recompress(path):
+    with zipfile.ZipFile(path) as old:
+        members = {name: old.read(name) for name in old.namelist()}
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as new:
+        for name, content in members.items():
+            new.writestr(name, content)
+
+
+@pytest.mark.parametrize(
+    "replace",
+    [
+        recompress,
+        lambda path: np.savez_compressed(path, **dict(np.load(path))),
+        lambda path: np.savez(path, mine=np.arange(3)),
+        lambda path: path.write_text("my notes"),
+    ],
+)
+@pytest.mark.parametrize("length", [4, 5])
+def test_a_file_that_we_cannot_tell_is_ours_stops_the_run_and_is_kept(replace, length, out):
+    slow(seeds=1, out=out)
+    replace(*block_files(out))
+    before = contents(out)
+    with pytest.raises(InputError, match="0.npz: is named like a block of seeds, but .* Nothing was changed"):
+        slow(seeds=9, length=length, out=out)
+    assert contents(out) == before
+
+
+def test_the_users_files_with_names_like_ours_are_left_alone(out):
+    out.mkdir(parents=True)
+    np.savez(out / "seeds-0-9.npz", mine=np.arange(3))
+    (out / ".banditcomm-notes.part").write_text("mine")
+    before = {path: path.read_bytes() for path in out.iterdir()}
+    assert_expected(slow(out=out), range(20))
+    assert_expected(load(out), range(20))
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_damage_to_every_block_does_not_skip_the_check_of_settings(out):
+    slow(seeds=1, out=out)
+    (block,) = block_files(out)
+    block.write_bytes(block.read_bytes()[:-40])
+    with pytest.raises(InputError, match="different run: length is 4 there and 5 here"):
+        slow(length=5, out=out)
+    assert block_files(out) == [block]
+
+
+def gather(out, *folders):
+    out.mkdir(parents=True, exist_ok=True)
+    for block in (block for folder in folders for block in block_files(folder)):
+        shutil.copy(block, out)
+
+
+@pytest.mark.parametrize("offset", [0, 1])
+def test_tasks_that_ran_other_code_load_together_only_after_a_recheck(offset, out, tmp_path, edit_the_source):
+    slow(seeds=10, out=tmp_path / "first")
+    edit_the_source()
+    slow(seeds=10, first_seed=10, offset=offset, out=tmp_path / "second")
+    gather(out, tmp_path / "first", tmp_path / "second")
+    before = contents(out)
+    with pytest.raises(InputError, match="made by other code .*source is 'edited' there.* Repeat the run"):
+        load(out)
+    if offset:
+        for either in 0, 1:
+            with pytest.raises(InputError, match="other kernels"):
+                slow(offset=either, out=out)
+        with pytest.raises(InputError, match="made by other code"):
+            load(out)
+    else:
+        slow(seeds=1, out=out)
+        assert_expected(load(out), range(20))
+    assert contents(out) == before
+
+
+def test_tasks_on_different_processors_load_together(out, tmp_path, monkeypatch):
+    slow(seeds=10, out=tmp_path / "first")
+    monkeypatch.setitem(blocks.build(), "processor", "another")
+    slow(seeds=10, first_seed=10, out=tmp_path / "second")
+    gather(out, tmp_path / "first", tmp_path / "second")
+    assert_expected(load(out), range(20))
+
+
+def test_the_blocks_of_a_folder_resumed_under_several_edits_load_anywhere(out, tmp_path, monkeypatch):
+    for edit in range(3):
+        monkeypatch.setitem(blocks.build(), "source", f"edit {edit}")
+        slow(seeds=10, first_seed=10 * edit, out=tmp_path / "resumed")
+    gather(out, tmp_path / "resumed")
+    assert_expected(load(out), range(30))
+
+
+def forget_the_rechecks(folder):
+    """Make the blocks as release 0.1.0 wrote them."""
+    for path in block_files(folder):
+        stored = archive.read(path)
+        about = {name: value for name, value in stored.about.items() if name != "agreed"}
+        archive.write(
+            path, about, stored.seeds, dict(archive.OnDisk([(stored, stored.seeds)])), stored.shared()
+        )
+
+
+def test_the_first_release_left_enough_to_tell_a_resumed_folder_from_a_gathered_one(
+    out, tmp_path, edit_the_source
+):
+    for name in "resumed", "first":
+        slow(seeds=10, out=tmp_path / name)
+    edit_the_source()
+    slow(seeds=20, out=tmp_path / "resumed")
+    slow(seeds=10, first_seed=10, offset=1, out=tmp_path / "second")
+    gather(out, tmp_path / "first", tmp_path / "second")
+    for folder in out, tmp_path / "resumed":
+        forget_the_rechecks(folder)
+    assert_expected(load(tmp_path / "resumed"), range(20))
+    with pytest.raises(InputError, match="made by other code"):
+        load(out)
+
+
+class NextRelease(SlowJob):
+    """`offset` has become a setting, and there is one more array."""
+
+    def settings(self):
+        return super().settings() | {"offset": self.offset}
+
+    def run(self, seeds, machine):
+        return super().run(seeds, machine) | {"extra": np.ones(len(seeds))}
+
+
+def test_a_release_that_adds_a_setting_and_an_array_resumes_where_the_numbers_agree(
+    out, edit_the_source, capsys
+):
+    slow(seeds=10, out=out)
+    with pytest.raises(InputError, match="different run: offset is None there"):  # within one release
+        runner.run(NextRelease(), ToyResult, out=out)
+    edit_the_source()
+    with pytest.raises(InputError, match="differ in path.*offset is None there and 1 here"):
+        runner.run(NextRelease(offset=1), ToyResult, out=out)
+    with pytest.raises(InputError, match="different run: length"):
+        runner.run(NextRelease(length=5), ToyResult, out=out)
+    before = contents(out)
+    assert_expected(runner.run(NextRelease(), ToyResult, out=out), range(20))
+    assert "a release that did not store extra" in capsys.readouterr().err
+    assert before.items() < contents(out).items()
+    assert_expected(load(out), range(20))
+    assert "extra" in runner.run(NextRelease(), ToyResult, first_seed=10, seeds=10, out=out)
+
+
+def test_a_release_that_no_longer_gives_a_stored_array_is_refused(out, edit_the_source):
+    runner.run(NextRelease(), ToyResult, out=out)
+    edit_the_source()
+    with pytest.raises(InputError, match="differ in extra"):
+        slow(seeds=30, out=out)
+
+
+@pytest.mark.parametrize("kind", ["FileLock", "SoftFileLock"])
+def test_a_lock_that_nobody_touches_is_taken_over(kind, out, monkeypatch):
+    """The holder stands for a job that was killed on another node, whose lock the file system has kept."""
+    monkeypatch.setattr(filelock, "FileLock", getattr(filelock, kind))
+    out.mkdir(parents=True)
+    with filelock.FileLock(path := out / ".lock"):
+        with pytest.raises(InputError, match=f"another run is using .* was killed, delete {path}"):
+            slow(out=out)
+        monkeypatch.setattr(lock, "ABANDONED_SECONDS", -1)
+        assert_expected(slow(out=out), range(20))
+
+
+def test_a_live_run_keeps_its_lock_fresh(out, monkeypatch):
+    monkeypatch.setattr(lock, "TOUCH_SECONDS", 0.01)
+    with lock.locked(out):
+        for _ in range(2):
+            os.utime(out / ".lock", (0, 0))
+            until(lambda: (out / ".lock").stat().st_mtime > 0)
+        with pytest.raises(InputError, match="another run is using"):
+            slow(out=out)
 
 
 def test_a_saved_run_and_its_summaries_never_hold_all_the_curves(out, monkeypatch):
