@@ -5,6 +5,7 @@ from .gosine.results import GossipResult as GossipResult
 from .logs.api import plan as plan
 from .logs.result import Plan as Plan
 from .papers.api import reproduce as reproduce
+from .papers.theory.claims import verify as verify
 from .planning.knapsack import knapsack as knapsack
 from .planning.policy import lagrangian_policy as lagrangian_policy
 from .planning.whittle import whittle as whittle
@@ -28,7 +29,6 @@ from .theory.api import chain as chain
 from .theory.api import exact_chain as exact_chain
 from .theory.api import samples_needed as samples_needed
 from .theory.chains import chain_transitions as chain_transitions
-from .theory.claims import verify as verify
 from .theory.coverage import concentratability as concentratability
 from .theory.coverage import coverage as coverage
 from .theory.exact import NoExactSolution as NoExactSolution

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from banditcomm import chain
+from banditcomm.papers.theory.propositions import ring, specialists
 from banditcomm.theory import exact
 from banditcomm.theory.api import exact_chain, samples_needed
 from banditcomm.theory.coverage import concentratability, coverage
 from banditcomm.theory.markov import optimal_q
-from banditcomm.theory.propositions import ring, specialists
 from bench.timing import Row, best, command, python, report
 
 EPSILON, DISCOUNT, GOAL_REWARD, EPISODES = 0.3, 0.9, 2.0, 100

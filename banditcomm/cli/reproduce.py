@@ -11,7 +11,7 @@ from banditcomm.cli.common import Command, run_options, show
 @click.argument("targets", nargs=-1)
 @click.option("--preset", metavar="paper|released", help="Only this preset.  [default: both]")
 @click.option("--quick", is_flag=True, help="Few seeds and short runs, to try everything in minutes.")
-@click.option("--folder", metavar="FOLDER", help="For the files.  [default: figures, or figures/quick]")
+@click.option("--folder", metavar="FOLDER", help="For the files.  [default: figures, or a subfolder]")
 @run_options
 def reproduce(as_json: bool, targets: tuple[str, ...], **settings: Any) -> None:
     """Regenerate the papers' figures and tables, all of them unless TARGETS are named.
@@ -24,7 +24,8 @@ def reproduce(as_json: bool, targets: tuple[str, ...], **settings: Any) -> None:
       gossip                       GosInE's experiments
       theory                       the lemmas and propositions
 
-    In full this takes about two CPU-hours. Use --out to be able to stop and resume.
+    In full this takes about two CPU-hours. Use --out to be able to stop and resume. Anything but the full run
+    goes to a subfolder, such as figures/quick or figures/seeds-2.
     """
     from banditcomm.papers import api
 

@@ -6,6 +6,7 @@ import click
 
 from banditcomm.cli.common import Command, echo_json, flags, plot_option, run_options, show, write_plot
 from banditcomm.common.checks import InputError
+from banditcomm.papers.settings import VerifySettings
 from banditcomm.theory.settings import ChainSettings, ExactSettings
 
 
@@ -59,9 +60,7 @@ def _show_exact(settings: dict[str, Any], as_json: bool) -> None:
 
 
 @click.command(cls=Command)
-@click.option("--claims", metavar="NAME,...", help="Such as eq25, lemma6 or prop4.  [default: all]")
-@click.option("--epsilon", type=float, help="The chance of a random action on the chains.  [default: 0.3]")
-@click.option("--discount", type=float, help="The paper's beta, on the chains.  [default: 0.9]")
+@flags(VerifySettings)
 @run_options
 def verify(as_json: bool, **settings: Any) -> None:
     """Check The Bandit Whisperer's lemmas and propositions.
@@ -69,7 +68,7 @@ def verify(as_json: bool, **settings: Any) -> None:
     Each claim gets an exact value, a simulated value with its interval, and a verdict computed from them.
     It runs up to 100,000 seeds unless --seeds says otherwise.
     """
-    from banditcomm.theory import claims
+    from banditcomm.papers.theory import claims
 
     verdicts = claims.verify(**settings)
     if as_json:

@@ -1,23 +1,38 @@
 """`reproduce`: regenerate any or all of the papers' figures and tables."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from importlib import import_module
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
 from banditcomm.common import checks, files
-from banditcomm.papers import claims, figures, shortfalls, tables
-from banditcomm.papers.lab import PRESETS, Lab
-from banditcomm.papers.published import TABLES
+from banditcomm.common.checks import InputError
+from banditcomm.papers import gosine
+from banditcomm.papers.lab import Lab
+from banditcomm.papers.theory import figures as theory
+from banditcomm.papers.whisperer import claims, figures, shortfalls, tables
+from banditcomm.papers.whisperer.published import TABLES
+from banditcomm.papers.whisperer.runs import PRESETS, Runs
 from banditcomm.results.tables import Table
 from banditcomm.runner.cluster import one_cluster
 from banditcomm.runner.options import RunOptions, check_options
 
-_OTHER_HALVES = {"gossip": "banditcomm.gosine.experiments", "theory": "banditcomm.theory.experiments"}
-_AT_FIGURE_SEEDS = ("figure1", "figure2", "claims", "consensus")
-TARGETS = ("figure1", "figure2", *TABLES, "claims", "consensus", *_OTHER_HALVES)
+_WHISPERER: dict[str, Callable[[Runs], list[Table]]] = {
+    "figure1": figures.figure1,
+    "figure2": figures.figure2,
+    **{name: partial(tables.table, name=name) for name in TABLES},
+    "claims": claims.claims,
+    "consensus": shortfalls.shortfalls,
+}
+_OTHERS = {"gossip": gosine.experiments, "theory": theory.experiments}
+_TABLE_FILES = {name: f"whisperer_{name}.md" for name in _WHISPERER} | {
+    "gossip": "gosine_results.md",
+    "theory": "theory_tables.md",
+}
+TARGETS = tuple(_TABLE_FILES)
+_NOT_FULL = "This is not the full run:"  # starts the last line of such a run's tables
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,16 +57,24 @@ class Report:
         return {"tables": content, "folder": str(self.folder), "seconds": self.seconds}
 
 
-def _whisperer(target: str, lab: Lab, folder: Path) -> list[Table]:
-    if target in TABLES:
-        made = tables.table(lab, target)
-    elif target in ("figure1", "figure2"):
-        made = getattr(figures, target)(lab, folder)
-    else:
-        made = claims.claims(lab) if target == "claims" else shortfalls.shortfalls(lab)
-    with files.atomic(folder / f"whisperer_{target}.md") as file:
-        file.write("\n\n".join(table.markdown() for table in made).encode() + b"\n")
-    return made
+def _departures(quick: bool, preset: str | None, options: RunOptions) -> list[str]:
+    """How a call differs from the full run, in words that can name a folder."""
+    seeds = check_options(options).seeds
+    differs = {
+        "quick": quick,
+        f"preset-{preset}": preset is not None,
+        f"seeds-{len(seeds)}": "seeds" in options,
+        f"first-seed-{seeds.start}": seeds.start != 0,
+    }
+    return [words for words, applies in differs.items() if applies]
+
+
+def _refuse_to_replace_full_results(folder: Path, names: Sequence[str]) -> None:
+    for path in (folder / _TABLE_FILES[name] for name in names):
+        with files.blame("folder", f"read {path}"):
+            if path.exists() and _NOT_FULL.encode() not in path.read_bytes():
+                problem = f"{path} may hold the full results, which this run would replace"
+                raise InputError("folder", f"{problem}. Choose another folder, or delete that file")
 
 
 def reproduce(
@@ -69,23 +92,32 @@ def reproduce(
             theory. The default is all, which takes about two CPU-hours.
         preset: "paper" or "released". The default is both.
         quick: Use few seeds and short runs. The numbers then mean little.
-        folder: Where the files go. The default is figures, or figures/quick.
+        folder: Where the files go. The default is figures for the full run, and for any other a subfolder
+            such as figures/quick or figures/seeds-2. Only a full run may replace a full run's files.
         **options: How to run. `seeds` replaces every count, and `out` gets a subfolder for each run.
     """
     names = TARGETS if targets is None else checks.choices("targets", targets, TARGETS)
     presets = PRESETS if preset is None else (checks.choice("preset", preset, PRESETS),)
     quick = checks.flag("quick", quick)
-    folder = Path("figures", "quick" * quick) if folder is None else files.as_path("folder", folder)
-    check_options(options)
-    with files.blame("folder", f"write in {folder}"):
-        folder.mkdir(parents=True, exist_ok=True)
-    files.writable_file("folder", folder / "whisperer_table1.md")
+    if preset is not None and not _WHISPERER.keys() & names:
+        raise InputError("preset", "would have no effect: gossip and theory have no presets")
+    departures = _departures(quick, preset, options)
+    if folder is None:
+        folder = Path("figures", "quick" if quick else "-".join(departures))
+    else:
+        folder = files.as_path("folder", folder)
+        if departures:
+            _refuse_to_replace_full_results(folder, names)
+    for name in names:
+        files.writable_file("folder", folder / _TABLE_FILES[name])
+    footer = f"{_NOT_FULL} {', '.join(departures)}." if departures else ""
     made, started = {}, time.perf_counter()
     with one_cluster(options) as options:
-        lab = Lab(presets, quick, any(name in _AT_FIGURE_SEEDS for name in names), dict(options))
+        lab = Lab(options, quick, folder, footer)
+        runs = Runs(
+            lab, presets, for_figures=any(name in _WHISPERER and name not in TABLES for name in names)
+        )
         for name in names:
-            if name in _OTHER_HALVES:
-                made[name] = import_module(_OTHER_HALVES[name]).reproduce(folder, quick, **options)
-            else:
-                made[name] = _whisperer(name, lab, folder)
+            made[name] = _WHISPERER[name](runs) if name in _WHISPERER else _OTHERS[name](lab)
+            lab.write_tables(_TABLE_FILES[name], made[name])
     return Report(made, folder, time.perf_counter() - started)

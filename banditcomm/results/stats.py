@@ -57,8 +57,16 @@ def estimates(values: Any, statistic: str = "mean", confidence: float = 0.95) ->
     if seeds < FEWEST_SEEDS[statistic]:
         return [Estimate(centre, None, None) for centre in centres.tolist()]
     trimmed = seeds // 4 if statistic == "iqm" else 0
-    below, above = _margins(_winsorised(curves, trimmed), seeds - 2 * trimmed, confidence)
-    return list(map(Estimate, centres.tolist(), (centres - below).tolist(), (centres + above).tolist()))
+    rows, kept = _winsorised(curves, trimmed), seeds - 2 * trimmed
+    spread, skewness = _moments(rows)
+    t = _student(kept, confidence)
+    margins = t * spread / math.sqrt(kept * (kept - 1))  # Yuen's, which is Student's if every seed is kept
+    below, above = (margins * factor for factor in _widening(t, kept, skewness))
+    points = zip(centres.tolist(), (centres - below).tolist(), (centres + above).tolist(), strict=True)
+    return [
+        Estimate(point[0], None, None) if tied else Estimate(*point)
+        for point, tied in zip(points, _tied(rows), strict=True)
+    ]
 
 
 def _winsorised(rows: np.ndarray, trimmed: int) -> np.ndarray:
@@ -69,35 +77,43 @@ def _winsorised(rows: np.ndarray, trimmed: int) -> np.ndarray:
     return ordered.clip(ordered[:, [trimmed]], ordered[:, [-1 - trimmed]])
 
 
-def _margins(rows: np.ndarray, kept: int, confidence: float) -> tuple[np.ndarray, np.ndarray]:
-    """How far each row's interval reaches below and above the mean of its `kept` middle values.
+def _tied(rows: np.ndarray) -> np.ndarray:
+    """Whether each row repeats one value. Seeds can tie by chance, and then show nothing of their spread.
 
-    The standard error is Yuen's, which is the usual one when every value is kept.
+    Zero is exempt, as it is the paired difference between two methods that act alike.
     """
-    deviations = rows - rows.mean(axis=1, keepdims=True)
-    scale = np.abs(deviations).max(axis=1).clip(np.finfo(float).tiny)  # keeps squares and cubes in range
-    deviations /= scale[:, None]
+    return (np.ptp(rows, axis=1) == 0) & (rows[:, 0] != 0)
+
+
+def _moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's root of the summed squared deviations, and the skewness of its mean."""
+    deviations = rows - rows.mean(axis=-1, keepdims=True)
+    scale = np.abs(deviations).max(axis=-1).clip(np.finfo(float).tiny)  # keeps squares and cubes in range
+    deviations /= scale[..., None]
     squares = deviations * deviations
-    second, third = squares.sum(axis=1), (squares * deviations).sum(axis=1)
-    error = scale * np.sqrt(second / (kept * (kept - 1)))
-    skewness = third / second.clip(np.finfo(float).eps) ** 1.5
-    t = _student_quantile(kept, confidence)
-    return error * _widened(t, -skewness), error * _widened(t, skewness)
+    second, third = squares.sum(axis=-1), (squares * deviations).sum(axis=-1)
+    return scale * np.sqrt(second), third / second.clip(np.finfo(float).eps) ** 1.5
 
 
-def _student_quantile(count: int, confidence: float) -> float:
+def _student(count: int, confidence: float) -> float:
     from scipy.special import stdtrit  # slow to import, and not every command needs it
 
     return float(stdtrit(count - 1, 0.5 + confidence / 2))
 
 
-def _widened(t: float, skewness: Any) -> Any:
-    """Student's quantile `t`, plus Johnson's correction where the `skewness` of the mean is positive."""
-    return t + np.maximum(skewness, 0) * (2 * t**2 + 1) / 6
+def _widening(t: float, count: int, skewness: Any) -> tuple[Any, Any]:
+    """The factors, 1 or more, by which to stretch Student's interval below and above a skewed mean.
+
+    Few seeds show only part of a long tail, so it gets twice Johnson's correction. Very few can mistake
+    its side, so both sides get 3 / count of it. These multiples were calibrated by simulation.
+    """
+    johnson = skewness * (2 * t**2 + 1) / (6 * t)
+    either_side = 1 + 3 / count * np.abs(johnson)
+    return either_side + 2 * np.maximum(-johnson, 0), either_side + 2 * np.maximum(johnson, 0)
 
 
 def ratio(top: np.ndarray, bottom: np.ndarray, confidence: float = 0.95) -> Estimate:
-    """The ratio of two means over the same seeds, with Fieller's interval.
+    """The ratio of two means over the same seeds, with Fieller's interval widened toward any long tail.
 
     There is none unless the denominator is clearly away from zero. A zero denominator gives 0.
     """
@@ -107,28 +123,56 @@ def ratio(top: np.ndarray, bottom: np.ndarray, confidence: float = 0.95) -> Esti
     value = float(top.mean() / denominator) if denominator else 0.0
     if seeds < FEWEST_SEEDS["mean"] or not denominator:
         return Estimate(value, None, None)
-    # value + d is in the interval if the t test cannot tell the mean of top - (value + d) bottom from zero.
-    # That holds where (1 - of_bottom) d^2 + 2 of_both d - of_residuals <= 0.
-    covariance = np.cov((top - value * bottom) / denominator, bottom / denominator) / seeds
-    (of_residuals, of_both), (_, of_bottom) = _student_quantile(seeds, confidence) ** 2 * covariance
-    if of_bottom >= 1:
+    t, residuals = _student(seeds, confidence), (top - value * bottom) / denominator
+    # value + d is in Fieller's interval if the mean of top - (value + d) bottom is within t standard errors
+    # of zero, which is where (1 - of_bottom) d^2 + 2 of_both d - of_residuals <= 0.
+    (of_residuals, of_both), (_, of_bottom) = t**2 * np.cov(residuals, bottom / denominator) / seeds
+    tied = value != 0 and np.ptp(residuals) < 1e-12 * abs(value)
+    if of_bottom >= 1 or tied:
         return Estimate(value, None, None)
     root = math.sqrt(of_both**2 + (1 - of_bottom) * of_residuals)
-    low, high = (value + float((end - of_both) / (1 - of_bottom)) for end in (-root, root))
-    return Estimate(value, low, high)
+    margins = np.array([root + of_both, root - of_both]) / (1 - of_bottom)
+    # Two seeds pass the test above mostly when they happen to lie close together.
+    below, above = margins * (2 if seeds == 2 else _widening(t, seeds, _moments(residuals)[1]))
+    return Estimate(value, float(value - below), float(value + above))
+
+
+def bounded_mean(values: np.ndarray, least: float, most: float, confidence: float = 0.95) -> Estimate:
+    """The mean of values that must lie from `least` to `most`, with an interval that ties cannot shrink.
+
+    This is Gaffke's interval, with a beta law of the same two moments in place of its Dirichlet average.
+    For values of 0 and 1 it is exactly Clopper and Pearson's, which holds however rare the event.
+    """
+    from scipy.special import betaincinv  # slow to import
+
+    tail = (1 - checks.number("confidence", confidence, 0, 1, "()")) / 2
+    shares = (values - float(least)) / (most - least)
+
+    def end(extra_seed: float, level: float) -> float:
+        padded = np.append(shares, extra_seed)
+        share, variance = padded.mean(), padded.var() / (len(padded) + 1)
+        if variance:
+            weight = share * (1 - share) / variance - 1
+            share = betaincinv(share * weight, (1 - share) * weight, level)
+        return float(least + (most - least) * share)
+
+    return Estimate(float(values.mean()), end(0, tail), end(1, 1 - tail))
 
 
 def dominance_note(values: Any) -> str:
-    """A sentence for a table if a few far-out seeds make up most of the mean, and otherwise ""."""
-    sizes = np.sort(np.abs(checks.array("values", values, 1)))[::-1]
-    totals = sizes.cumsum()
-    few = int(np.searchsorted(totals, totals[-1] / 2)) + 1  # the fewest seeds that make up half
-    if few > math.ceil(len(sizes) / 10) or sizes[few - 1] <= 5 * np.median(sizes):
+    """A sentence for a table if a few far-out seeds move the mean by a fifth or more, and otherwise ""."""
+    values = checks.array("values", values, 1)
+    distances = np.abs(values - np.median(values))
+    far = distances > max(12 * np.median(distances), 3 * np.median(np.abs(values)))
+    if not 0 < far.sum() <= len(values) / 4:
         return ""
+    mean, without = values.mean(), values[~far].mean()
+    if abs(mean - without) < np.abs(values).mean() / 5:
+        return ""
+    spec = f",.{decimals([Estimate(mean, None, None)], 0)}f"
     return (
-        f"A few seeds dominate the mean: {few:,} of {len(sizes):,} make up "
-        f"{totals[few - 1] / totals[-1]:.0%} of it, and the median is {np.median(values):,.4g}. "
-        "The interval may be too narrow; run more seeds."
+        f"A few seeds dominate the mean: without the furthest {far.sum():,} of {len(values):,}, it would be "
+        f"{without:{spec}} and not {mean:{spec}}. Its interval may be too narrow."
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from banditcomm.common import files
 from banditcomm.common.checks import InputError
 from banditcomm.results.stats import Estimate
 
@@ -46,6 +47,14 @@ def band(ax: Axes, x: Any, estimates: Sequence[Estimate], label: str, series: in
     ax.fill_between(x, low, high, color=look(series)["color"], alpha=0.18, linewidth=0)
 
 
+def points(ax: Axes, x: Any, estimates: Sequence[Estimate], label: str | None, series: int) -> None:
+    """Separate values, each with a bar for its interval."""
+    value, low, high = np.array(estimates, dtype=float).reshape(-1, 3).T
+    reach, colour = np.abs([value - low, high - value]), look(series)["color"]
+    marker = MARKERS[series % len(MARKERS)]
+    ax.errorbar(x, value, reach, fmt=marker, color=colour, markersize=4.5, linewidth=1, label=label)
+
+
 def finish(ax: Axes, title: str, xlabel: str, ylabel: str, legend: str | None = None) -> Axes:
     """Label the axes. `legend` is the legend's title, which says what the intervals are."""
     ax.set_title(title, fontsize=10, parse_math=False)
@@ -59,5 +68,7 @@ def finish(ax: Axes, title: str, xlabel: str, ylabel: str, legend: str | None = 
 
 
 def save(figure: Any, path: str | Path) -> None:
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=130)
+    """Write a figure in the format of the path's suffix. If that fails, any old file there is kept."""
+    path = Path(path)
+    with files.atomic(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)

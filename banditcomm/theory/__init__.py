@@ -1,1 +1,1 @@
-"""Checks of The Bandit Whisperer's theory: exact solvers, real Q-learning, and a verdict for each claim."""
+"""Tools for The Bandit Whisperer's theory: its chains, exact solvers, and Q-learning on finite MDPs."""

@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 from banditcomm import InputError, gossip, load
 from banditcomm.cli.gossip import gossip as command
 from banditcomm.gosine import bounds
-from banditcomm.gosine.experiments import reproduce
 from bench.timing import python
 
 SETTINGS = [name for name in inspect.signature(gossip).parameters if name != "options"]
@@ -174,10 +173,3 @@ def test_plots_share_axes_and_label_their_intervals():
     for name, value in {"ax": 3, "label": 3, "bounds": "yes"}.items():
         with pytest.raises(InputError, match=name):
             first.plot(**{"ax": ax, name: value})
-
-
-def test_reproduce_writes_its_figures_and_keeps_each_run_apart(tmp_path):
-    tables = reproduce(tmp_path / "figures", True, seeds=1, out=tmp_path / "runs")
-    names = {path.name.removeprefix("gosine_") for path in (tmp_path / "figures").iterdir()}
-    assert names == {"networks.png", "budgets.png", "spreading.png", "successors.png", "results.md"}
-    assert len(list((tmp_path / "runs").iterdir())) == sum(len(table.rows) for table in tables)

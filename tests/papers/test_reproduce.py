@@ -1,5 +1,6 @@
 import json
 from collections import Counter
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -8,19 +9,21 @@ from click.testing import CliRunner
 import banditcomm
 from banditcomm import Estimate, InputError
 from banditcomm.cli.main import main
-from banditcomm.papers import api, claims, lab
+from banditcomm.papers import api
+from banditcomm.papers.whisperer import claims, runs
+from banditcomm.results.tables import Table
 
-TINY = {"epochs": 4, "comm_start": 2, "comm_period": 1, "final_episodes": 2, "steps": 5}
+TINY, TINY_COMMUNICATION = {"epochs": 4, "final_episodes": 2, "steps": 5}, {"comm_start": 2, "comm_period": 1}
 
 
 @pytest.fixture(autouse=True)
 def tiny_runs():
-    with mock.patch.object(lab, "QUICK", TINY):
+    with mock.patch.multiple(runs, QUICK=TINY, QUICK_COMMUNICATION=TINY_COMMUNICATION):
         yield
 
 
 def test_every_whisperer_target_is_written_and_shares_its_runs(tmp_path):
-    with mock.patch.object(lab, "rmab", wraps=lab.rmab) as rmab:
+    with mock.patch.object(runs, "rmab", wraps=runs.rmab) as rmab:
         report = banditcomm.reproduce(
             api.TARGETS[:-2], preset="released", quick=True, seeds=2, folder=tmp_path
         )
@@ -30,7 +33,7 @@ def test_every_whisperer_target_is_written_and_shares_its_runs(tmp_path):
         *("whisperer_figure1.png", "whisperer_figure2.png"),
     }
     rows = {tuple(row[:3]): row[3:] for row in report.tables["table1"][0].rows}
-    run = banditcomm.rmab("sis", preset="released", noise_scale=1.1, seeds=2, **TINY)
+    run = banditcomm.rmab("sis", preset="released", noise_scale=1.1, seeds=2, **TINY, **TINY_COMMUNICATION)
     assert rows["SIS", "110%", "comm"] == [
         "55",
         f"{run.score('comm'):.0f}",
@@ -52,6 +55,56 @@ def test_the_command_resumes_and_prints_json(tmp_path):
     first, again = (json.loads(CliRunner().invoke(main, arguments).stdout) for _ in range(2))
     assert first["tables"] == again["tables"]
     assert len(list((tmp_path / "runs").iterdir())) == 9  # three settings, for two presets and consensus
+
+
+def test_gossip_writes_its_figures_and_keeps_each_run_apart(tmp_path):
+    report = banditcomm.reproduce(
+        "gossip", quick=True, seeds=1, folder=tmp_path / "new", out=tmp_path / "runs"
+    )
+    names = {path.name.removeprefix("gosine_") for path in (tmp_path / "new").iterdir()}
+    assert names == {"networks.png", "budgets.png", "spreading.png", "successors.png", "results.md"}
+    assert len(list((tmp_path / "runs").iterdir())) == sum(
+        len(table.rows) for table in report.tables["gossip"]
+    )
+
+
+def test_theory_writes_its_files_and_gives_each_run_a_folder(tmp_path):
+    report = banditcomm.reproduce(
+        "theory", quick=True, seeds=1, folder=tmp_path / "new", out=tmp_path / "runs"
+    )
+    assert ["local", "8", "1104.35"] in [row[:3] for row in report.tables["theory"][2].rows]
+    names = {"lemma5.png", "lemma6.png", "q_error.png", "propositions.png", "claims.json", "tables.md"}
+    assert {path.name for path in (tmp_path / "new").iterdir()} == {f"theory_{name}" for name in names}
+    assert (tmp_path / "runs" / "prop2-alone").is_dir()
+
+
+@pytest.mark.parametrize(
+    ("reduced", "subfolder"),
+    [
+        ({"seeds": 2}, "seeds-2"),
+        ({"preset": "paper"}, "preset-paper"),
+        ({"first_seed": 7, "seeds": 300}, "seeds-300-first-seed-7"),
+        ({"quick": True, "seeds": 2}, "quick"),
+    ],
+)
+def test_only_a_full_run_replaces_the_full_results(reduced, subfolder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(
+        api._WHISPERER, "table1", lambda runs: [Table("Scores", ["seeds"], [[str(runs.base_seeds)]])]
+    )
+    full = banditcomm.reproduce("table1", first_seed=0, threads=1).folder / "whisperer_table1.md"
+    assert banditcomm.reproduce("table1", **reduced).folder == Path("figures", subfolder)
+    with pytest.raises(InputError, match="^folder: .*may hold the full results"):
+        banditcomm.reproduce("table1", folder="figures", **reduced)
+    assert full == Path("figures/whisperer_table1.md") and full.read_text().endswith("| 100 |\n")
+    for again in reduced, reduced, {}:  # anything may replace a reduced run
+        banditcomm.reproduce("table1", folder="mine", **again)
+    assert Path("mine", full.name).read_text() == full.read_text()
+
+
+def test_a_preset_is_refused_where_there_is_none():
+    with pytest.raises(InputError, match="^preset: would have no effect"):
+        banditcomm.reproduce("gossip,theory", preset="paper")
 
 
 def test_a_verdict_comes_from_the_interval():

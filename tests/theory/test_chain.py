@@ -4,7 +4,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from scipy import stats
 
 import banditcomm
 from banditcomm import InputError, chain
@@ -13,7 +12,6 @@ from banditcomm.runner.job import Machine, Stopped
 from banditcomm.theory import chain_job
 from banditcomm.theory.api import exact_chain
 from banditcomm.theory.chains import LEARNERS, chain_transitions, log_spaced
-from banditcomm.theory.results import proportion
 from tests.theory import reference
 from tests.theory.test_exact import SOLVED
 
@@ -91,11 +89,6 @@ def test_reaching_the_goal_in_the_last_episode_is_not_censoring():
     assert run.censored == 0 and run.mean().value == 1 and run.miss_probability(0).value == 1
 
 
-@pytest.mark.parametrize(("count", "total"), [(0, 1), (0, 50), (3, 50), (50, 50)])
-def test_proportions_have_exact_intervals(count, total):
-    np.testing.assert_allclose(proportion(count, total)[1:], stats.binomtest(count, total).proportion_ci())
-
-
 def test_a_million_seeds_need_little_more_than_their_results():
     chain(seeds=1)
     tracemalloc.start()
@@ -138,6 +131,25 @@ def test_results_resume_save_and_plot(tmp_path):
     )
     with pytest.raises(InputError, match="checkpoints: was 0"):
         chain(seeds=1).plot_error(right)
+
+
+def test_labelled_results_share_axes_in_their_own_colours():
+    _, (left, right) = style.panels(1, 2)
+    for learner in ("local", "replay"):
+        run = chain(n=4, learner=learner, checkpoints=3, seeds=20)
+        run.plot(left, label=f"${learner}")
+        run.plot_error(right, label=learner)
+    names = {text.get_text() for text in left.get_legend().get_texts()}
+    assert names == {"$local: exact", "$local: simulated", "$replay: exact", "$replay: simulated"}
+    assert len({line.get_color() for line in left.lines}) == 2 and left.get_title() == ""
+    assert len({line.get_color() for line in right.lines}) == 4
+    with pytest.raises(InputError, match="label: must be text"):
+        run.plot(left, label=3)
+
+
+def test_a_wait_that_a_few_seeds_dominate_says_so():
+    assert "A few seeds dominate" in repr(chain(n=12, learner="replay", episodes=10**9, seeds=200))
+    assert "dominate" not in repr(chain(learner="noise_free", episodes=10**9, seeds=200))
 
 
 def test_a_case_beyond_the_solver_is_still_simulated():

@@ -1,7 +1,7 @@
 from banditcomm import chain
+from banditcomm.papers.theory.propositions import ring, specialists
 from banditcomm.theory.api import samples_needed
 from banditcomm.theory.chains import LEARNERS
-from banditcomm.theory.propositions import ring, specialists
 from tests.cuda_tools import assert_same, simulate
 from tests.theory.reference import read_by
 

@@ -7,9 +7,9 @@ from click.testing import CliRunner
 
 from banditcomm import InputError, chain, verify
 from banditcomm.cli.main import main
+from banditcomm.papers.theory.propositions import ring
 from banditcomm.theory.api import exact_chain, samples_needed
 from banditcomm.theory.coverage import concentratability, coverage
-from banditcomm.theory.propositions import ring
 
 NEVER = ["", "x", math.nan, math.inf, 10**400, [], {}, 1j, object()]
 POSITIVE = [*NEVER, None, True, 0, -1]
@@ -39,8 +39,9 @@ CALLS = [
     (
         verify,
         {},
-        {"claims": [*NEVER, 0, ["eq24", 3], [[]], "eq24,"], "epsilon": [*POSITIVE, 1], "discount": POSITIVE},
+        {"claims": [*NEVER, 0, ["eq24", 3], [[]], "eq24,"]},
     ),
+    (verify, {}, {"epsilon": [*NEVER, True, 0, 1], "discount": [*NEVER, True, 0, 1]}),
     (verify, {"claims": "eq11"}, {"seeds": POSITIVE, "threads": NEVER, "out": ["", 3], "backend": NEVER}),
     (
         coverage,

@@ -5,9 +5,9 @@ import pytest
 
 import banditcomm
 from banditcomm.compiled.sampling import categorical
+from banditcomm.papers.theory.propositions import ring, specialists
 from banditcomm.theory import samples
 from banditcomm.theory.api import samples_needed
-from banditcomm.theory.propositions import ring, specialists
 from tests.theory import reference
 
 SENDERS = specialists(4, 3, 0.1)

@@ -1,13 +1,11 @@
-"""What a check of one claim produces, and the runs that checks share."""
+"""What a check of one claim produces, and the intervals that checks share."""
 
 from dataclasses import dataclass
-from typing import Any
+
+from scipy.stats import binomtest
 
 from banditcomm.results.stats import Estimate, ratio
-from banditcomm.runner.options import RunOptions, check_options
-from banditcomm.theory.api import chain, exact_chain, samples_needed
-from banditcomm.theory.exact import GoalTime
-from banditcomm.theory.results import ChainResult, SampleResult, WaitResult
+from banditcomm.theory.results import WaitResult
 
 CONFIDENCE = 0.999  # so that twenty rows rarely hold a chance disagreement
 ROUNDING = 1e-11  # two exact numbers this close, relative to their size, count as equal
@@ -59,6 +57,11 @@ class Evidence:
         return "holds" if self.as_stated else "holds if weakened" if self.weakened else "fails"
 
 
+def proportion(count: int, total: int) -> Estimate:
+    """A share with Clopper and Pearson's interval, which is valid however rare the event."""
+    return Estimate(count / total, *map(float, binomtest(count, total).proportion_ci(CONFIDENCE)))
+
+
 def ratio_of_waits(top: WaitResult, bottom: WaitResult) -> Estimate | None:
     """The ratio of two mean waits over the same seeds. None if a run was censored."""
     if top.censored or bottom.censored:
@@ -72,37 +75,3 @@ def at_most(found: Estimate | None, limit: float) -> bool | None:
     if found is None or found.low is None or found.high is None or found.low <= limit < found.high:
         return None
     return found.high <= limit
-
-
-class Lab:
-    """Runs cases at common settings. With `out`, each case is saved in a subfolder named after it."""
-
-    def __init__(self, epsilon: float, discount: float, options: RunOptions, default_seeds: int) -> None:
-        request = check_options({"seeds": default_seeds, **options})
-        self.epsilon, self.discount, self.options, self.out = epsilon, discount, options, request.out
-        self.first_seed, self.seeds, self.seconds = request.seeds.start, len(request.seeds), 0.0
-
-    def _options(self, name: str, most_seeds: int | None) -> dict[str, Any]:
-        seeds = min(self.seeds, most_seeds or self.seeds)
-        return {**self.options, "seeds": seeds, "out": self.out and self.out / name}
-
-    def exact(self, learner: str, n: int) -> GoalTime:
-        return exact_chain(n=n, learner=learner, epsilon=self.epsilon, discount=self.discount)
-
-    def chain(
-        self, learner: str, n: int, episodes: int, most_seeds: int | None = None, **settings: Any
-    ) -> ChainResult:
-        name = "-".join([learner, f"n{n}", f"episodes{episodes}", *settings])
-        settings = (
-            {"epsilon": self.epsilon, "discount": self.discount} | settings | self._options(name, most_seeds)
-        )
-        result = chain(n=n, learner=learner, episodes=episodes, **settings)
-        self.seconds += result.seconds
-        return result
-
-    def samples(
-        self, name: str, most_seeds: int | None, mdp: tuple[Any, Any], policies: Any = None, **settings: Any
-    ) -> SampleResult:
-        result = samples_needed(mdp[0], mdp[1], policies, **settings, **self._options(name, most_seeds))
-        self.seconds += result.seconds
-        return result

@@ -5,8 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from banditcomm.papers.lab import BASELINES, CONTROL_SEEDS, ENVS, EXTRA_SEEDS, Lab, paired
-from banditcomm.papers.published import SIZES, TABLES
+from banditcomm.papers.whisperer.published import SIZES, TABLES
+from banditcomm.papers.whisperer.runs import BASELINES, CONTROL_SEEDS, ENVS, EXTRA_SEEDS, Runs, paired
 from banditcomm.restless.results import RmabResult
 from banditcomm.results import stats
 from banditcomm.results.stats import Estimate, estimate
@@ -27,36 +27,36 @@ def _judged(difference: Estimate) -> str:
     return f"{difference:+.1f} {sign(difference)}"
 
 
-def _bases(lab: Lab) -> Iterator[tuple[list[str], RmabResult]]:
-    for env, preset in product(ENVS, lab.presets):
-        result = lab.base(env, preset)
+def _bases(runs: Runs) -> Iterator[tuple[list[str], RmabResult]]:
+    for env, preset in product(ENVS, runs.presets):
+        result = runs.base(env, preset)
         yield [result.domain, preset], result
 
 
-def _comparisons(lab: Lab) -> Table:
+def _comparisons(runs: Runs) -> Table:
     others = ("no_comm", *BASELINES)
     rows = [
-        [*labels, *(_judged(r.difference("comm", other)) for other in others)] for labels, r in _bases(lab)
+        [*labels, *(_judged(r.difference("comm", other)) for other in others)] for labels, r in _bases(runs)
     ]
-    title = f"Learned communication beats the others: comm's paired gain in return, {lab.base_seeds} seeds"
+    title = f"Learned communication beats the others: comm's paired gain in return, {runs.base_seeds} seeds"
     return Table(title, ["Domain", "Preset", *(f"Over {other}" for other in others)], rows, _LEGEND)
 
 
-def _robustness(lab: Lab) -> Table:
-    def row(topic: str, preset: str, runs: list[RmabResult]) -> list[str]:
-        gains = [run.difference("comm", "no_comm") for run in runs]
+def _robustness(runs: Runs) -> Table:
+    def row(topic: str, preset: str, results: list[RmabResult]) -> list[str]:
+        gains = [result.difference("comm", "no_comm") for result in results]
         verdicts, values = list(map(sign, gains)), [gain.value for gain in gains]
         tally = [str(verdicts.count(verdict)) for verdict in ("holds", "unclear", "reversed")]
         return [topic, preset, *tally, f"{min(values):+.1f} to {max(values):+.1f}"]
 
     rows = []
-    for (title, columns), preset in product(TABLES.values(), lab.presets):
+    for (title, columns), preset in product(TABLES.values(), runs.presets):
         rows.append(
-            row(title, preset, [lab.variant(column.env, preset, column.changes) for column in columns])
+            row(title, preset, [runs.variant(column.env, preset, column.changes) for column in columns])
         )
-    for preset in lab.presets:
+    for preset in runs.presets:
         rows.append(
-            row("Budgets and arm counts", preset, [lab.pair(env, preset, changes) for env, changes in SIZES])
+            row("Budgets and arm counts", preset, [runs.pair(env, preset, changes) for env, changes in SIZES])
         )
     title = "It is robust: the settings in which comm's gain over no_comm..."
     return Table(
@@ -64,19 +64,21 @@ def _robustness(lab: Lab) -> Table:
     )
 
 
-def _sizes(lab: Lab) -> Table:
+def _sizes(runs: Runs) -> Table:
     rows = []
     for env, changes in SIZES:
-        runs = [lab.pair(env, preset, changes) for preset in lab.presets]
-        rows.append([runs[0].title, *(_judged(run.difference("comm", "no_comm")) for run in runs)])
-    title = f"Other budgets and arm counts: comm's paired gain over no_comm, {lab.count(EXTRA_SEEDS)} seeds"
-    return Table(title, ["Setting", *lab.presets], rows)
+        results = [runs.pair(env, preset, changes) for preset in runs.presets]
+        rows.append(
+            [results[0].title, *(_judged(result.difference("comm", "no_comm")) for result in results)]
+        )
+    title = f"Other budgets and arm counts: comm's paired gain over no_comm, {runs.count(EXTRA_SEEDS)} seeds"
+    return Table(title, ["Setting", *runs.presets], rows)
 
 
-def _shifts(lab: Lab) -> Table:
+def _shifts(runs: Runs) -> Table:
     rows = []
-    for env, preset in product(ENVS, lab.presets):
-        result = lab.channels(env, preset)
+    for env, preset in product(ENVS, runs.presets):
+        result = runs.channels(env, preset)
         counts = result["comm.channels"].astype(float)
         window = max(1, counts.shape[1] // 4)
         early, late = (part.sum(axis=1) for part in (counts[:, :window], counts[:, -window:]))
@@ -86,9 +88,9 @@ def _shifts(lab: Lab) -> Table:
     return Table(title, ["Domain", "Preset", "Toward noise-free senders", "Toward noisy receivers"], rows)
 
 
-def _controls(lab: Lab) -> Table:
+def _controls(runs: Runs) -> Table:
     rows = []
-    for labels, result in _bases(lab):
+    for labels, result in _bases(runs):
         own, learned = (result.returns(method) - result.returns("no_comm") for method in ("self", "comm"))
         gains = (
             estimate(learned),
@@ -102,18 +104,18 @@ def _controls(lab: Lab) -> Table:
     header = ["comm - no_comm", "self - no_comm", "self's share (%)", "comm - self", "comm - shuffled"]
     note = "self sends no message. shuffled opens as many channels as comm in each round, at random."
     return Table(
-        f"Controls: paired differences in return, {lab.base_seeds} seeds",
+        f"Controls: paired differences in return, {runs.base_seeds} seeds",
         ["Domain", "Preset", *header],
         rows,
         note,
     )
 
 
-def _overwriting(lab: Lab) -> Table:
+def _overwriting(runs: Runs) -> Table:
     rows = []
     for env, method in product(ENVS, BASELINES):
-        base = lab.base(env, "released")
-        finals = base.returns("comm"), base.returns(method), lab.without_overwriting(env).returns(method)
+        base = runs.base(env, "released")
+        finals = base.returns("comm"), base.returns(method), runs.without_overwriting(env).returns(method)
         learned, overwritten, messaged = paired(*finals)
         deficit, recovered = learned - overwritten, messaged - overwritten
         share = (
@@ -122,15 +124,14 @@ def _overwriting(lab: Lab) -> Table:
             else "no deficit"
         )
         rows.append([base.domain, method, f"{estimate(deficit):+.1f}", f"{estimate(recovered):+.1f}", share])
-    title = (
-        f"Overwriting, under released: the same channels with Eq. 4 instead, {lab.count(CONTROL_SEEDS)} seeds"
-    )
+    seeds = runs.count(CONTROL_SEEDS)
+    title = f"Overwriting, under released: the same channels with Eq. 4 instead, {seeds} seeds"
     return Table(title, ["Domain", "Baseline", "Deficit from comm", "Recovered", "Share (%)"], rows)
 
 
-def _scale(lab: Lab) -> Table:
+def _scale(runs: Runs) -> Table:
     quoted, rows = {"synthetic": "10, 8", "armman": "15, 12.5"}, []
-    for labels, result in _bases(lab):
+    for labels, result in _bases(runs):
         start: np.ndarray = result.returns("no_comm", result.settings["comm_start"])
         gains = (
             f"{estimate(result.returns(method) - start):+.1f}" for method in ("comm", "no_comm", "no_noise")
@@ -142,14 +143,14 @@ def _scale(lab: Lab) -> Table:
     )
 
 
-def claims(lab: Lab) -> list[Table]:
-    overwriting = [_overwriting(lab)] if "released" in lab.presets else []
+def claims(runs: Runs) -> list[Table]:
+    overwriting = [_overwriting(runs)] if "released" in runs.presets else []
     return [
-        _comparisons(lab),
-        _robustness(lab),
-        _sizes(lab),
-        _shifts(lab),
-        _controls(lab),
+        _comparisons(runs),
+        _robustness(runs),
+        _sizes(runs),
+        _shifts(runs),
+        _controls(runs),
         *overwriting,
-        _scale(lab),
+        _scale(runs),
     ]

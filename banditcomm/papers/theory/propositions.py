@@ -3,12 +3,19 @@
 import numpy as np
 
 from banditcomm.compiled import rng
+from banditcomm.papers.theory.cases import Cases
+from banditcomm.papers.theory.evidence import (
+    CONFIDENCE,
+    ROUNDING,
+    Evidence,
+    at_most,
+    proportion,
+    ratio_of_waits,
+)
 from banditcomm.results.stats import estimate
 from banditcomm.theory.chains import chain_transitions
 from banditcomm.theory.coverage import concentratability, coverage, sample_bounds
-from banditcomm.theory.evidence import CONFIDENCE, ROUNDING, Evidence, Lab, at_most, ratio_of_waits
 from banditcomm.theory.markov import Behaviour, closed_classes
-from banditcomm.theory.results import proportion
 
 DISCOUNT, ACCURACY = 0.9, 0.1
 BATCH = 32  # samples between redraws of a sparse sender
@@ -27,12 +34,12 @@ def specialists(states: int, actions: int, rare: float) -> np.ndarray:
     return np.repeat((rare + (1 - actions * rare) * np.eye(actions))[:, None], states, axis=1)
 
 
-def _generator(lab: Lab, purpose: int) -> np.random.Generator:
-    return rng.generator(lab.first_seed, 520 + purpose)
+def _generator(cases: Cases, purpose: int) -> np.random.Generator:
+    return rng.generator(cases.lab.first_seed, 520 + purpose)
 
 
-def prop2_algebra(lab: Lab) -> Evidence:
-    random = _generator(lab, 0)
+def prop2_algebra(cases: Cases) -> Evidence:
+    random = _generator(cases, 0)
     pairs, discount = random.integers(2, 1000, DRAWS), random.uniform(0.5, 1, DRAWS)
     accuracy = 10 ** random.uniform(-3, 0, DRAWS)
     least_share, most_time = 2 * (1 - discount) ** 2 / pairs, 1 / (accuracy**2 * (1 - discount) ** 4)
@@ -45,19 +52,19 @@ def prop2_algebra(lab: Lab) -> Evidence:
         "Eq. 12 puts the bound of Eq. 23 below that of Eq. 22",
         "share of random settings that break it",
         0.0 if worst <= 1 + ROUNDING else None,
-        proportion(broken, int(met.sum()), CONFIDENCE),
+        proportion(broken, int(met.sum())),
         worst <= 1 + ROUNDING and not broken,
         f"At the edge of the condition, where it is largest, the ratio of the bounds is {worst:.6g}.",
     )
 
 
-def prop2_speedup(lab: Lab) -> Evidence:
+def prop2_speedup(cases: Cases) -> Evidence:
     transitions, rewards = ring(2)
     policy = specialists(4, 2, 0.02)[0]
     found = coverage(transitions, policy, discount=DISCOUNT, accuracy=ACCURACY)
     predicted = found.bounds_tv.communicating / found.bounds_tv.alone
-    following = lab.samples("ring-sender", SEEDS, (transitions, rewards), policy)
-    measured = ratio_of_waits(following, lab.samples("ring-alone", SEEDS, (transitions, rewards)))
+    following = cases.samples("ring-sender", SEEDS, (transitions, rewards), policy)
+    measured = ratio_of_waits(following, cases.samples("ring-alone", SEEDS, (transitions, rewards)))
     return Evidence(
         "A sender that meets Eq. 12 makes Q-learning faster",
         "samples, following / alone (exact: the bounds' ratio)",
@@ -72,7 +79,7 @@ def prop2_speedup(lab: Lab) -> Evidence:
     )
 
 
-def prop2_chains(lab: Lab) -> Evidence:
+def prop2_chains(cases: Cases) -> Evidence:
     closed = closed_classes(chain_transitions(4).mean(axis=1))
     return Evidence(
         "Proposition 2 covers the chains of Lemmas 5 and 6",
@@ -86,17 +93,17 @@ def prop2_chains(lab: Lab) -> Evidence:
     )
 
 
-def eq11(lab: Lab) -> Evidence:
+def eq11(cases: Cases) -> Evidence:
     blocks = np.kron([[0.999, 0.001], [0.001, 0.999]], np.full((2, 2), 0.5))
     found = coverage(np.stack([blocks, blocks], axis=1), np.full((4, 2), 0.5))
-    random, states = _generator(lab, 1), np.zeros(DRAWS, int)
+    random, states = _generator(cases, 1), np.zeros(DRAWS, int)
     for _ in range(int(found.mixing_time)):
         states = random.multinomial(1, blocks[states]).argmax(axis=1)
     return Evidence(
         "Eq. 11 is the mixing time that Eq. 23 needs",
         "chance of the starting block at that time (1/2 if mixed)",
         float(np.linalg.matrix_power(blocks, int(found.mixing_time))[0, :2].sum()),
-        proportion(int(np.count_nonzero(states < 2)), DRAWS, CONFIDENCE),
+        proportion(int(np.count_nonzero(states < 2)), DRAWS),
         found.mixing_time >= found.mixing_time_tv,
         "For two blocks of four pairs that swap with chance 0.001, Eq. 11 gives "
         f"{found.mixing_time}, and total variation gives {found.mixing_time_tv}.",
@@ -110,8 +117,8 @@ def td_gradient(q: np.ndarray, rewards: np.ndarray, buffer: np.ndarray) -> np.nd
     return np.bincount(states * q.shape[1] + actions, 2 * errors, q.size) / len(buffer)
 
 
-def eq15(lab: Lab) -> Evidence:
-    (transitions, rewards), random = ring(3), _generator(lab, 2)
+def eq15(cases: Cases) -> Evidence:
+    (transitions, rewards), random = ring(3), _generator(cases, 2)
     q, buffers = random.random((4, 3)), []
     for policy in specialists(4, 3, 0.1):
         steps = Behaviour(transitions, policy).pairs[..., None] * transitions
@@ -142,12 +149,12 @@ def _coefficients(transitions: np.ndarray, rare: float) -> tuple[float, float]:
     return concentratability(transitions, senders), min(concentratability(transitions, s) for s in senders)
 
 
-def prop4_fixed(lab: Lab) -> Evidence:
+def prop4_fixed(cases: Cases) -> Evidence:
     mdp, senders, one_state = ring(2), specialists(4, 2, 0.01), np.ones((1, 2, 1))
     dense, sparse = _coefficients(mdp[0], 0.01)
-    runs = [lab.samples(f"ring-fixed{k}", SEEDS, mdp, policy) for k, policy in enumerate(senders)]
+    runs = [cases.samples(f"ring-fixed{k}", SEEDS, mdp, policy) for k, policy in enumerate(senders)]
     better = min(runs, key=lambda run: run["waited"].mean())
-    measured = ratio_of_waits(better, lab.samples("ring-dense", SEEDS, mdp, senders))
+    measured = ratio_of_waits(better, cases.samples("ring-dense", SEEDS, mdp, senders))
     together, each = _coefficients(one_state, 0.01)
     return Evidence(
         "One fixed sender of d needs at most O(d) times the samples",
@@ -163,11 +170,11 @@ def prop4_fixed(lab: Lab) -> Evidence:
     )
 
 
-def prop4_redrawn(lab: Lab) -> Evidence:
+def prop4_redrawn(cases: Cases) -> Evidence:
     mdp, senders = ring(2), specialists(4, 2, 0.01)
     seeds = 10 * SEEDS  # these runs are short
-    redrawn = lab.samples("ring-redrawn", seeds, mdp, senders, redraw=BATCH)
-    measured = ratio_of_waits(redrawn, lab.samples("ring-dense", seeds, mdp, senders))
+    redrawn = cases.samples("ring-redrawn", seeds, mdp, senders, redraw=BATCH)
+    measured = ratio_of_waits(redrawn, cases.samples("ring-dense", seeds, mdp, senders))
     mixed = concentratability(mdp[0], senders.mean(axis=0))  # on the ring, no policy favours any state
     return Evidence(
         "A sender redrawn for each batch needs at most O(d) times the samples",

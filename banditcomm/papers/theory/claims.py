@@ -1,20 +1,22 @@
 """The list of claims, and the report that gives each a verdict."""
 
-import itertools
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 from banditcomm.common import checks
 from banditcomm.common.checks import InputError
+from banditcomm.papers.lab import Lab
+from banditcomm.papers.settings import VerifySettings
+from banditcomm.papers.theory import lemmas, propositions
+from banditcomm.papers.theory.cases import Cases
+from banditcomm.papers.theory.evidence import CONFIDENCE, Evidence
 from banditcomm.results.tables import Table
 from banditcomm.runner.cluster import one_cluster
-from banditcomm.runner.run import RunOptions
-from banditcomm.theory import lemmas, propositions
-from banditcomm.theory.evidence import CONFIDENCE, Evidence, Lab
+from banditcomm.runner.options import RunOptions
 
-CLAIMS: dict[str, Callable[[Lab], Evidence]] = {
+CLAIMS: dict[str, Callable[[Cases], Evidence]] = {
     check.__name__: check
     for check in (
         lemmas.threshold,
@@ -115,34 +117,49 @@ def _shown(value: Any, spec: str) -> str:
 
 def _wrapped(table: Table, widths: Sequence[int]) -> Table:
     """The table with long cells folded over several lines. An interval stays in one piece."""
-    lines: list[Sequence[str]] = []
-    for row in table.rows:
-        cells = [
-            cell.replace(" [", "\n[").split("\n")
-            if cell.endswith("]")
-            else textwrap.wrap(cell, width, break_on_hyphens=False, break_long_words=False)
-            for cell, width in zip(row, widths, strict=True)
-        ]
-        lines += itertools.zip_longest(*cells, fillvalue="")
-    return Table(table.title, table.header, lines, table.note)
+
+    def folded(cell: str, width: int) -> str:
+        if cell.endswith("]"):
+            return cell.replace(" [", "\n[")
+        return textwrap.fill(cell, width, break_on_hyphens=False, break_long_words=False)
+
+    return replace(table, rows=[list(map(folded, row, widths)) for row in table.rows])
 
 
-def _selected(claims: Any) -> list[str]:
+def _selected(claims: str | Sequence[str] | None) -> list[str]:
+    """The claims that are named, or whose group is: the part of a name before its underscore."""
     if claims is None:
         return list(CLAIMS)
-    groups = claims.split(",") if isinstance(claims, str) else claims
-    if not isinstance(groups, list | tuple) or not groups:
-        raise InputError("claims", f"must name one or more of {', '.join(CLAIMS)}")
-    known = dict.fromkeys(key for name in CLAIMS for key in (name.split("_")[0], name))
-    groups = {checks.choice("claims", g.strip().lower() if isinstance(g, str) else g, known) for g in groups}
-    return [name for name in CLAIMS if {name, name.split("_")[0]} & groups]
+    groups = {name: name.partition("_")[0] for name in CLAIMS}
+    known = list(dict.fromkeys(key for name, group in groups.items() for key in (group, name)))
+    if isinstance(claims, str):
+        claims = claims.lower()
+    elif isinstance(claims, Sequence):
+        claims = [str(name).strip().lower() for name in claims]
+    chosen = checks.choices("claims", claims, known)
+    return [name for name, group in groups.items() if name in chosen or group in chosen]
+
+
+def _refuse_idle(names: list[str], given: Mapping[str, float]) -> None:
+    """Only the lemmas' claims run on the chains, and `threshold` always acts at random."""
+    on_chains = {name for name in names if CLAIMS[name].__module__ == lemmas.__name__}
+    readers = {"discount": on_chains, "epsilon": on_chains - {"threshold"}}
+    for setting in given:
+        if not readers[setting]:
+            raise InputError(setting, f"would have no effect: it is not read by {', '.join(names)}")
+
+
+def judge(lab: Lab, settings: VerifySettings) -> Verdicts:
+    cases = Cases(lab, lab.seeds(100_000), settings.epsilon, settings.discount)
+    evidence = {name: CLAIMS[name](cases) for name in _selected(settings.claims)}
+    return Verdicts(evidence, settings.epsilon, settings.discount, lab.seconds)
 
 
 def verify(
     claims: str | Sequence[str] | None = None,
     *,
-    epsilon: float = 0.3,
-    discount: float = 0.9,
+    epsilon: float | None = None,
+    discount: float | None = None,
     **options: Unpack[RunOptions],
 ) -> Verdicts:
     """Check the paper's claims against exact solvers and real Q-learning, and compute a verdict for each.
@@ -150,17 +167,15 @@ def verify(
     Args:
         claims: Names such as `eq25` or `lemma6_local`, in a list or joined by commas. The part before an
             underscore, such as `lemma6` or `prop4`, selects the whole group. The default is every claim.
-        epsilon: The exploration rate on the chains, from 0.05 to 0.95. Some verdicts depend on it.
-        discount: The discount on the chains, from 0.5 to 0.99.
+        epsilon: The exploration rate on the chains, from 0.05 to 0.95, and 0.3 by default. Some verdicts
+            depend on it.
+        discount: The discount on the chains, from 0.5 to 0.99, and 0.9 by default.
         **options: How to run: `seeds` (100,000 by default; long runs use only the first of them),
             `first_seed`, `threads`, `backend`, `client`, `out` and `progress`.
     """
-    names = _selected(claims)
-    epsilon, discount = (
-        checks.number("epsilon", epsilon, 0.05, 0.95),
-        checks.number("discount", discount, 0.5, 0.99),
-    )
+    values = {"epsilon": epsilon, "discount": discount}
+    given = {name: value for name, value in values.items() if value is not None}
+    settings = VerifySettings(claims, **given)
+    _refuse_idle(_selected(claims), given)
     with one_cluster(options) as options:
-        lab = Lab(epsilon, discount, options, 100_000)
-        evidence = {name: CLAIMS[name](lab) for name in names}
-    return Verdicts(evidence, epsilon, discount, lab.seconds)
+        return judge(Lab(options), settings)

@@ -1,18 +1,16 @@
 """The slides' experiments, and the comparison of GosInE with its successors."""
 
-from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
-from banditcomm.common import files
 from banditcomm.compiled.rng import generator
 from banditcomm.gosine.api import gossip
 from banditcomm.gosine.results import GossipResult
+from banditcomm.papers.lab import Lab
 from banditcomm.results import style
 from banditcomm.results.stats import estimate, ratio
 from banditcomm.results.tables import Table
-from banditcomm.runner.options import RunOptions, check_options
 
 Methods = dict[str, dict[str, Any]]
 
@@ -41,34 +39,14 @@ INSTANCES: Methods = {
 }
 
 
-def reproduce(folder: Path, quick: bool, **options: Unpack[RunOptions]) -> list[Table]:
-    """Draw the figures into `folder`, write their tables to gosine_results.md, and return the tables.
-
-    Args:
-        folder: Where the files go.
-        quick: Use few seeds and short horizons, to try the pipeline.
-        **options: How to run. Each run takes its own subfolder of `out`, and `seeds` replaces every count.
-    """
-    check_options(options)
-    study = _Study(Path(folder), quick, options)
-    tables = [*(_slides(study, name) for name in SLIDES), _spreading(study), _successors(study)]
-    with files.atomic(study.folder / "gosine_results.md") as file:
-        file.write("\n\n".join(table.markdown() for table in tables).encode() + b"\n")
-    return tables
+def experiments(lab: Lab) -> list[Table]:
+    """Draw the figures, and return the tables."""
+    return [*(_slides(lab, name) for name in SLIDES), _spreading(lab), _successors(lab)]
 
 
-class _Study:
-    def __init__(self, folder: Path, quick: bool, options: RunOptions) -> None:
-        self.folder, self.quick, self.options = folder, quick, options
-
-    def run(self, name: str, seeds: int, **settings: Any) -> GossipResult:
-        options: dict[str, Any] = {"seeds": 10 if self.quick else seeds, **self.options}
-        if options.get("out") is not None:
-            options["out"] = Path(options["out"], "gosine-" + "".join(filter(str.isalnum, name.title())))
-        return gossip(**settings, **options)
-
-    def save(self, figure: Any, name: str) -> None:
-        style.save(figure, self.folder / f"gosine_{name}.png")
+def _run(lab: Lab, name: str, seeds: int, **settings: Any) -> GossipResult:
+    folder_name = "gosine-" + "".join(filter(str.isalnum, name.title()))
+    return lab.run(gossip, folder_name, lab.seeds(seeds, 10), **settings)
 
 
 def scripts_means(arms: int) -> np.ndarray:
@@ -77,15 +55,15 @@ def scripts_means(arms: int) -> np.ndarray:
     return np.append([0.95, 0.85], means[2:])
 
 
-def _slides(study: _Study, name: str) -> Table:
+def _slides(lab: Lab, name: str) -> Table:
     methods, sizes = SLIDES[name]
-    horizon, rows = 8000 if study.quick else 64_000, []
-    steps = np.unique(np.linspace(1, np.sqrt(horizon), 8 if study.quick else 32) ** 2 + 0.5).astype(int)
+    horizon, rows = 8000 if lab.quick else 64_000, []
+    steps = np.unique(np.linspace(1, np.sqrt(horizon), 8 if lab.quick else 32) ** 2 + 0.5).astype(int)
     figure, axes = style.panels(1, len(sizes))
     for (agents, arms), ax in zip(sizes, axes, strict=True):
         common = {"agents": agents, "means": scripts_means(arms), "horizon": horizon, "checkpoints": steps}
         results = {
-            label: study.run(f"{name} {agents} {label}", 100, **common, **settings)
+            label: _run(lab, f"{name} {agents} {label}", 100, **common, **settings)
             for label, settings in (methods | BASELINES).items()
         }
         for label, result in results.items():
@@ -94,19 +72,19 @@ def _slides(study: _Study, name: str) -> Table:
             sent = f"{result['messages'].mean() / agents:,.0f}"
             cells = [f"{estimate(result.regret):,.0f}", *(near if label in methods else ["", ""]), sent]
             rows.append([f"{agents}, {arms}", label, *cells])
-    study.save(figure, name)
+    lab.save(figure, f"gosine_{name}.png")
     header = ["N, K", "Method", "Regret", "Over sequential", "Over batched", "Messages per agent"]
     note = f"Means and their ratios with 95% intervals, over {len(result.seeds):,} seeds."
     return Table(f"GosInE's {name} experiments at T = {horizon:,}", header, rows, note)
 
 
-def _spreading(study: _Study) -> Table:
+def _spreading(lab: Lab) -> Table:
     means = np.sort(generator(0, 10).random(10))[::-1]
-    steps = np.unique(np.geomspace(1, 10**5, 12 if study.quick else 60).round()).astype(int)
+    steps = np.unique(np.geomspace(1, 10**5, 12 if lab.quick else 60).round()).astype(int)
     common = {"agents": 10, "means": means, "horizon": steps[-1], "checkpoints": steps, "per_agent": True}
     figure, (left, right) = style.panels(1, 2)
     results = {
-        graph: study.run(f"spread {graph}", 400, graph=graph, **common) for graph in ("complete", "ring")
+        graph: _run(lab, f"spread {graph}", 400, graph=graph, **common) for graph in ("complete", "ring")
     }
     rows = []
     for graph, result in results.items():
@@ -119,7 +97,7 @@ def _spreading(study: _Study) -> Table:
     figure.colorbar(mesh, label="Share of seeds in which it holds the best arm")
     style.finish(right, "The best arm spreads round the ring", "Step", "Agent")
     right.set(xscale="log", xlim=(1, steps[-1]), yticks=range(10))
-    study.save(figure, "spreading")
+    lab.save(figure, "gosine_spreading.png")
     header = ["Graph", "All had held it by step", "All kept it from step", "Seeds not settled"]
     note = (
         f"Means with 95% intervals, over {len(result.seeds):,} seeds; a time is capped at {steps[-1]:,}. "
@@ -128,17 +106,17 @@ def _spreading(study: _Study) -> Table:
     return Table("The best arm spreads, N = K = 10", header, rows, note)
 
 
-def _successors(study: _Study) -> Table:
-    horizon, rows = 2000 if study.quick else 10**5, []
+def _successors(lab: Lab) -> Table:
+    horizon, rows = 2000 if lab.quick else 10**5, []
     figure, axes = style.panels(2, 2, height=3.4)
     for (instance, problem), ax in zip(INSTANCES.items(), axes, strict=True):
         results = {}
-        for label in ("GosInE", "KL-UCB", "Relay") if study.quick else SUCCESSORS:
+        for label in ("GosInE", "KL-UCB", "Relay") if lab.quick else SUCCESSORS:
             many, few = (100, 25) if instance == "Close means" else (1000, 100)  # it costs ten times more
             seeds = many if label in ("KL-UCB", "Relay") else few
-            settings = {"agents": 25, "horizon": horizon, "checkpoints": 6 if study.quick else 17}
-            results[label] = study.run(
-                f"{instance} {label}", seeds, **settings, **problem, **SUCCESSORS[label]
+            settings = {"agents": 25, "horizon": horizon, "checkpoints": 6 if lab.quick else 17}
+            results[label] = _run(
+                lab, f"{instance} {label}", seeds, **settings, **problem, **SUCCESSORS[label]
             )
         for label, result in results.items():
             result.plot(ax, label=label)
@@ -150,7 +128,7 @@ def _successors(study: _Study) -> Table:
             rows.append([instance, label, *cells])
         ax.set(xscale="log", yscale="log")
         ax.set_title(f"{instance}: N = 25, K = 75", fontsize=10)
-    study.save(figure, "successors")
+    lab.save(figure, "gosine_successors.png")
     header = ["Instance", "Method", "Regret", "Over KL-UCB", "Worst seed", "Seeds"]
     note = "Means and their ratios with 95% intervals. Every method sends the same number of messages."
     return Table(f"GosInE and its successors at N = 25, K = 75, T = {horizon:,}", header, rows, note)

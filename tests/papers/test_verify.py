@@ -4,9 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from banditcomm import Estimate, verify
-from banditcomm.theory import experiments, lemmas, propositions
-from banditcomm.theory.evidence import Evidence, at_most
+from banditcomm import Estimate, InputError, verify
+from banditcomm.papers.theory import lemmas, propositions
+from banditcomm.papers.theory.evidence import Evidence, at_most
 
 VERDICTS = {
     "holds": ["eq24", "replay_upper", "eq27", "eq29_greedy", "prop2_algebra", "eq15", "prop4_redrawn"],
@@ -61,8 +61,8 @@ def test_verdicts_move_with_the_numbers():
 
 
 def test_a_simulation_that_contradicts_the_solver_withholds_the_verdict(monkeypatch):
-    honest = lemmas.Lab.chain
-    monkeypatch.setattr(lemmas.Lab, "chain", lambda lab, _, *rest: honest(lab, "local", *rest))
+    honest = lemmas.Cases.chain
+    monkeypatch.setattr(lemmas.Cases, "chain", lambda cases, _, *rest: honest(cases, "local", *rest))
     found = verify("eq27", seeds=1000)
     assert found["eq27"].verdict == "inconclusive" and "excludes the exact value" in repr(found)
 
@@ -99,9 +99,7 @@ def test_td_gradient_matches_finite_differences():
     np.testing.assert_allclose(propositions.td_gradient(q, rewards, buffer), slopes, atol=1e-12)
 
 
-def test_reproduce_writes_its_files_and_gives_each_run_a_folder(tmp_path):
-    tables = experiments.reproduce(tmp_path / "new", True, seeds=1, out=tmp_path / "runs")
-    assert ["local", "8", "1104.35"] in [row[:3] for row in tables[2].rows]
-    names = {"lemma5.png", "lemma6.png", "q_error.png", "propositions.png", "claims.json", "tables.md"}
-    assert {path.name for path in (tmp_path / "new").iterdir()} == {f"theory_{name}" for name in names}
-    assert (tmp_path / "runs" / "prop2-alone").is_dir()
+@pytest.mark.parametrize(("claims", "name"), [("prop4,eq11", "discount"), ("threshold,eq15", "epsilon")])
+def test_a_setting_that_no_chosen_claim_reads_is_refused(claims, name):
+    with pytest.raises(InputError, match=f"^{name}: would have no effect"):
+        verify(claims, **{name: 0.6})

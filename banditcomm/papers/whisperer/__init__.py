@@ -1,0 +1,1 @@
+"""The Bandit Whisperer's experiments: its figures, its tables and its claims about them."""

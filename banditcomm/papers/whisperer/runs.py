@@ -1,0 +1,78 @@
+"""The restless runs behind the Whisperer's tables and figures."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from banditcomm.papers.lab import Lab
+from banditcomm.restless.api import rmab
+from banditcomm.restless.results import RmabResult
+
+ENVS = ("synthetic", "sis", "armman")
+PRESETS = ("paper", "released")
+BASELINES = ("fixed", "nearest", "random")
+NOISY_METHODS = ("comm", "no_comm", *BASELINES)
+FIGURE_SEEDS, TABLE_SEEDS, CONTROL_SEEDS, EXTRA_SEEDS, QUICK_SEEDS = 200, 100, 50, 20, 4
+QUICK, QUICK_COMMUNICATION = {"epochs": 300}, {"comm_start": 100}
+_ENDS_ONLY = {"eval_period": 600}  # evaluate only when communication starts and after the last epoch
+
+
+class Runs:
+    """The main setting has as many seeds as a figure needs if `for_figures`, and otherwise a table's."""
+
+    def __init__(self, lab: Lab, presets: Sequence[str], for_figures: bool) -> None:
+        self.lab, self.presets = lab, presets
+        self.base_seeds = self.count(FIGURE_SEEDS if for_figures else TABLE_SEEDS)
+
+    def count(self, full: int) -> int:
+        return self.lab.seeds(full, QUICK_SEEDS)
+
+    def _run(self, preset: str, env: str, seeds: int, changes: dict[str, Any], **settings: Any) -> RmabResult:
+        """`preset` is "ours" for consensus and oracle, which have neither presets nor communication."""
+        name = "-".join([env, preset, *(f"{key}={value}" for key, value in changes.items())])
+        if preset in PRESETS:
+            settings["preset"] = preset
+        if self.lab.quick:
+            settings |= QUICK | QUICK_COMMUNICATION if preset in PRESETS else QUICK
+        return self.lab.run(rmab, name, self.count(seeds), env=env, **changes, **settings)
+
+    def base(self, env: str, preset: str) -> RmabResult:
+        """The paper's main setting, with every control."""
+        methods = (*NOISY_METHODS, "no_noise", "self", "shuffled")
+        return self._run(preset, env, self.base_seeds, {}, methods=methods)
+
+    def ours(self, env: str) -> RmabResult:
+        """The same setting for the methods that ignore the preset, and the bound."""
+        return self._run("ours", env, self.base_seeds, {}, methods=("consensus", "oracle"), upper_bound=True)
+
+    def variant(self, env: str, preset: str, changes: dict[str, Any]) -> RmabResult:
+        """One column of a table."""
+        if not changes:
+            return self.base(env, preset)
+        return self._run(preset, env, TABLE_SEEDS, changes, methods=NOISY_METHODS, **_ENDS_ONLY)
+
+    def pair(self, env: str, preset: str, changes: dict[str, Any]) -> RmabResult:
+        """Only `comm` and `no_comm`, for settings that the paper does not tabulate."""
+        return self._run(preset, env, EXTRA_SEEDS, changes, methods=NOISY_METHODS[:2], **_ENDS_ONLY)
+
+    def consensus(self, env: str, changes: dict[str, Any], seeds: int = TABLE_SEEDS) -> RmabResult:
+        if not changes:
+            return self.ours(env)
+        return self._run("ours", env, seeds, changes, methods="consensus", **_ENDS_ONLY)
+
+    def without_overwriting(self, env: str) -> RmabResult:
+        """The released baselines' channels, carrying Eq. 4's messages."""
+        changes = {"overwrite": False}
+        return self._run("released", env, CONTROL_SEEDS, changes, methods=BASELINES, **_ENDS_ONLY)
+
+    def channels(self, env: str, preset: str) -> RmabResult:
+        """Figure 2's run, which for ARMMAN has a budget of 16."""
+        if env != "armman":
+            return self.base(env, preset)
+        return self._run(preset, env, FIGURE_SEEDS, {"budget": 16}, methods="comm", **_ENDS_ONLY)
+
+
+def paired(*samples: np.ndarray) -> list[np.ndarray]:
+    """Per-seed values from runs of different lengths, cut to the seeds that all share."""
+    return [values[: min(map(len, samples))] for values in samples]
