@@ -1,6 +1,7 @@
 from .common.checks import InputError as InputError
 from .gosine.api import gossip as gossip
 from .gosine.conductance import conductance as conductance
+from .gosine.own_protocol import GossipProtocol as GossipProtocol
 from .gosine.results import GossipResult as GossipResult
 from .logs.api import plan as plan
 from .logs.result import Plan as Plan

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from banditcomm import gossip
+from banditcomm.common import files
 from banditcomm.gosine.conductance import Conductance, conductance
 from banditcomm.gosine.settings import FAMILIES
 from banditcomm.results import style
@@ -128,7 +129,8 @@ def main(
     style.save(draw(points), folder / "gosine_conductance.png")
     found = tables(points, horizon)
     text = "\n\n".join(table.markdown() for table in found) + "\n"
-    (folder / "gosine_conductance.md").write_text(text, encoding="utf-8")
+    with files.atomic(folder / "gosine_conductance.md") as file:
+        file.write(text.encode())
     return found
 
 

@@ -10,8 +10,7 @@ import networkx as nx
 import numba
 import numpy as np
 
-from banditcomm import gossip
-from banditcomm.gosine.conductance import conductance
+from banditcomm import GossipProtocol, conductance, gossip
 from bench.timing import Row, best, command, python, report
 
 TARGETS = {10**4: 2, 10**5: 3, 10**6: 5, 10**7: 25}
@@ -32,6 +31,15 @@ FEATURES: dict[str, dict[str, Any]] = {
 @numba.njit
 def own_ucb(mean: float, pulls: float, t: float) -> float:
     return mean + math.sqrt(4 * math.log(t) / pulls)
+
+
+class Gosine(GossipProtocol):
+    def recommend(self, me: Any) -> Any:
+        return me.held[me.phase_pulls.argmax()]
+
+    def receive(self, me: Any, sender: int, arm: int) -> Any:
+        guests = me.held[-2:]
+        return guests if arm in me.held else (guests[me.phase_pulls[-2:].argmax()], arm)
 
 
 def seconds(repeats: int = 2, **settings: Any) -> float:
@@ -74,6 +82,14 @@ def own_index() -> Iterator[Row]:
         yield Row(job, seconds(index=own_ucb, **settings), "built-in UCB", seconds(**settings))
 
 
+def own_protocol() -> Iterator[Row]:
+    """It may cost at most six times the compiled protocol at T = 1e6."""
+    for horizon, target in (10**4, None), (10**6, 1 / 6):
+        settings = USUAL | {"horizon": horizon, "seeds": 20}
+        job = f"GosInE as a Python protocol, T = {horizon:.0e}, 20 seeds"
+        yield Row(job, seconds(algorithm=Gosine, **settings), "built-in GosInE", seconds(**settings), target)
+
+
 def graphs() -> Iterator[Row]:
     for agents in (1000, 10_000):
         graph = nx.random_regular_graph(4, agents, seed=0)
@@ -95,6 +111,7 @@ def rows(quick: bool) -> Iterator[Row]:
     million, billion = (seconds(horizon=horizon, seeds=1, **USUAL) for horizon in (10**6, 10**9))
     yield Row("One seed, T = 1e+09", billion, "50 times one at T = 1e+06", 50 * million, 1)
     yield from against_stepping(quick)
+    yield from own_protocol()
     if not quick:
         yield from own_index()
         yield from graphs()

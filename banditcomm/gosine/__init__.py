@@ -1,5 +1,8 @@
 """GosInE (Chawla, Sankararaman, Ganesh and Shakkottai, 2020), its baselines and its successors.
 
-`api` validates and `job` allocates. In `engine`, agents alternate between playing a phase (`stepping`,
-`skipping` or `thompson`, by one of the `indices`) and the `exchange` of recommendations.
+`settings` declares, `api` builds a `job`, and its `engine` alternates between two things:
+
+- Agents play a phase by one of the `indices`. `stepping` is the plain algorithm, and `lockstep`, `skipping`
+  and `thinning` are its exact accelerations.
+- They `exchange` recommendations under one of the `protocols`, or in `own_exchange` under a user's.
 """

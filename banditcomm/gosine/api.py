@@ -9,15 +9,17 @@ from banditcomm.common import checks
 from banditcomm.common.checks import InputError
 from banditcomm.common.digest import digest
 from banditcomm.compiled.frozen import freeze
-from banditcomm.gosine.algorithms import ALGORITHMS, INDICES, Algorithm
+from banditcomm.gosine import protocols
+from banditcomm.gosine.algorithms import ALGORITHMS, INDICES, OWN, Algorithm
 from banditcomm.gosine.budgets import phases
-from banditcomm.gosine.graphs import network
-from banditcomm.gosine.indices import KlUcb, Relay, Thompson, Ucb
+from banditcomm.gosine.graphs import Graph, build_graph
+from banditcomm.gosine.indices import KlUcb, RelayIndex, Thompson, Ucb
 from banditcomm.gosine.job import GossipJob, OwnFunction, strategy
 from banditcomm.gosine.own import check_function
+from banditcomm.gosine.own_exchange import check_protocol
 from banditcomm.gosine.results import GossipResult
 from banditcomm.gosine.settings import DEFAULT_ARMS, MOST_ARMS, GossipSettings
-from banditcomm.gosine.state import NEVER, Play, Talk
+from banditcomm.gosine.state import ASYNCHRONOUS, IN_PYTHON, NEVER, SYNCHRONOUS, Bandit, Network
 from banditcomm.runner.simulation import simulation
 
 MOST_CHECKPOINTS, MOST_POOLED_PULLS = 10**5, 10**13
@@ -26,57 +28,85 @@ MOST_CHECKPOINTS, MOST_POOLED_PULLS = 10**5, 10**13
 @simulation(GossipSettings, GossipResult, seeds=100)
 def gossip(given: GossipSettings) -> GossipJob:
     """Simulate agents that share one Bernoulli bandit and gossip about its best arm."""
-    means, horizon, index = _means(given.means, given.arms), given.horizon, given.index
-    algorithm = ALGORITHMS[checks.choice("algorithm", given.algorithm, ALGORITHMS)]
-    steps = _checkpoints(given.checkpoints, horizon)
-    skip = not callable(index) if given.skip is None else given.skip
-    net = network(given.graph, given.agents, given.degree, given.graph_seed)
-    spending = phases(given.budget, horizon)
-    talks, pooled = algorithm.protocol is not None and net.agents > 1, algorithm.pooling is not None
-    if pooled and net.agents * horizon > MOST_POOLED_PULLS:
-        limit = f"at most {MOST_POOLED_PULLS:,} for {given.algorithm}"
-        raise InputError("horizon", f"times agents must be {limit}")
-    talk = Talk(
-        1 if pooled else net.agents,
-        -(-len(means) // net.agents) if talks else len(means),
-        spending.ends if talks else np.array([NEVER]),
-        *net.sampler(),
-        asynchronous=algorithm.asynchronous,
-        delta=given.delta,
-        fast_elimination=given.fast_elimination and talks,
-        relay=algorithm.protocol == "Relay",
-        shuffle=given.shuffle,
-    )
-    pace, batch = (net.agents if algorithm.pooling == name else 1 for name in ("sequential", "batched"))
-    if callable(index):
-        check_function(index, horizon * pace, batch, skip)
-    rule, name, alpha = _index(index, given.alpha, given.algorithm, talk.sticky)
-    width = min(talk.sticky + 2, len(means))
-    skip_below, shortlist = strategy(rule, width, pooled)
-    marks = np.append(steps * pace, NEVER)
-    play = Play(
-        means, float(means.max()), marks, horizon * pace, batch, skip_below if skip else 0.0, shortlist
-    )
+    algorithm, means = _algorithm(given), _means(given.means, given.arms)
+    steps = _checkpoints(given.checkpoints, given.horizon)
+    graph, budget = build_graph(given), phases(given.budget, given.horizon)
+    gossips = algorithm.protocol is not None and graph.agents > 1
+    network = _network(given, algorithm, graph, len(means), budget.ends if gossips else None)
+    index, index_name, alpha = _index(given, network.sticky)
+    skip = not callable(given.index) if given.skip is None else given.skip
+    bandit = _bandit(given, algorithm, graph.agents, means, steps)
+    if callable(given.index):
+        check_function(given.index, bandit.horizon, bandit.batch, skip)
+    width = min(network.sticky + 2, len(means))
+    skip_below, shortlist = strategy(index, width, algorithm.pooling is not None)
+    fast_elimination = given.fast_elimination and gossips
     described = {
-        "algorithm": given.algorithm,
-        "index": name,
+        "algorithm": "own" if algorithm is OWN else given.algorithm,
+        "index": index_name,
         "alpha": alpha,
-        "fast_elimination": talk.fast_elimination,
-        "agents": net.agents,
+        "fast_elimination": fast_elimination,
+        "agents": graph.agents,
         "arms": len(means),
         "means": digest(means),
-        "shuffle": talk.shuffle,
-        "graph": net.name if talks else None,
-        "budget": spending.name if talks else None,
-        "allowed_messages": spending.messages if talks else None,
-        "delta": given.delta if talk.asynchronous else None,
-        "horizon": horizon,
+        "shuffle": given.shuffle,
+        "graph": graph.name if gossips else None,
+        "budget": budget.name if gossips else None,
+        "allowed_messages": budget.messages if gossips else None,
+        "delta": given.delta if algorithm.asynchronous else None,
+        "horizon": given.horizon,
         "checkpoints": digest(steps),
         "per_agent": given.per_agent,
         "skip": skip,
     }
-    idle = _idle(given, algorithm, net.agents, alpha) | net.idle()
-    return GossipJob(described, idle, rule, play, talk, width, steps)
+    if algorithm is OWN:
+        described["protocol"] = {"name": given.algorithm.__name__, "digest": digest(given.algorithm)}
+    return GossipJob(
+        described=described,
+        idle_settings=_idle(given, algorithm, graph.agents, alpha) | graph.idle(),
+        graph=graph.summary() if gossips else None,
+        index=index,
+        protocol=getattr(protocols, algorithm.protocol or "Gosine")(fast_elimination),
+        own_protocol=given.algorithm if algorithm is OWN else None,
+        bandit=bandit._replace(skip_below=skip_below if skip else 0.0, shortlist=shortlist),
+        network=network,
+        width=width,
+        checkpoints=steps,
+    )
+
+
+def _algorithm(given: GossipSettings) -> Algorithm:
+    if isinstance(given.algorithm, str):
+        return ALGORITHMS[checks.choice("algorithm", given.algorithm, ALGORITHMS)]
+    check_protocol(given.algorithm)
+    if given.fast_elimination:
+        raise InputError(
+            "fast_elimination", "would have no effect: your protocol's `receive` picks the guests"
+        )
+    return OWN
+
+
+def _network(
+    given: GossipSettings, algorithm: Algorithm, graph: Graph, arms: int, ends: np.ndarray | None
+) -> Network:
+    """Agents that do not gossip have no `ends` of phases, and hold every arm."""
+    agents = 1 if algorithm.pooling else graph.agents
+    sticky, ends = (arms, np.array([NEVER])) if ends is None else (-(-arms // agents), ends)
+    timing = ASYNCHRONOUS if algorithm.asynchronous else IN_PYTHON if algorithm is OWN else SYNCHRONOUS
+    return Network(agents, sticky, given.shuffle, ends, timing, given.delta, *graph.gossip_matrix())
+
+
+def _bandit(
+    given: GossipSettings, algorithm: Algorithm, agents: int, means: np.ndarray, steps: np.ndarray
+) -> Bandit:
+    """Under full interaction one learner makes everyone's pulls: in as many more steps, or in batches."""
+    if algorithm.pooling and agents * given.horizon > MOST_POOLED_PULLS:
+        raise InputError(
+            "horizon", f"times agents must be at most {MOST_POOLED_PULLS:,} for {given.algorithm}"
+        )
+    turns = agents if algorithm.pooling == "sequential" else 1
+    batch = agents if algorithm.pooling == "batched" else 1
+    return Bandit(means, float(means.max()), np.append(steps * turns, NEVER), given.horizon * turns, batch)
 
 
 def _idle(given: GossipSettings, algorithm: Algorithm, agents: int, alpha: float | None) -> dict[str, str]:
@@ -120,12 +150,13 @@ def _checkpoints(checkpoints: Any, horizon: int) -> np.ndarray:
     return np.unique(np.append(steps, horizon)).astype(np.int64)
 
 
-def _index(index: Any, alpha: Any, algorithm: str, sticky: int) -> tuple[Any, str, float | None]:
+def _index(given: GossipSettings, sticky: int) -> tuple[Any, str, float | None]:
     """The index for the kernels, its name, and its alpha if it has one."""
-    if algorithm == "relay":
+    index, alpha = given.index, given.alpha
+    if given.algorithm == "relay":
         if index is not None and (not isinstance(index, str) or index != "klucb"):
             raise InputError("index", "the relay has its own form of klucb, and takes no other index")
-        return Relay(alpha or 3.0, sticky), "klucb", alpha or 3.0
+        return RelayIndex(alpha or 3.0, sticky), "klucb", alpha or 3.0
     if callable(index):
         frozen = freeze("index", index)
         return OwnFunction(*frozen), f"own index {frozen.digest}", None

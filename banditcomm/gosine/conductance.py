@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from banditcomm.common.checks import InputError
-from banditcomm.gosine.graphs import network
+from banditcomm.gosine.graphs import GraphSummary, build_graph
+from banditcomm.gosine.settings import GraphSettings
 
 LARGEST_SEARCH = 20  # agents, for trying every set
 LARGEST_DENSE = 500
@@ -22,30 +23,37 @@ _FORMULAS: dict[str, Callable[[int, int], float]] = {
 
 
 class Conductance(NamedTuple):
-    """`low` and `high` enclose the conductance, and are equal when `exact`."""
+    """`low` and `high` enclose the conductance, and are equal when `exact`. `graph` says what was read."""
 
     low: float
     high: float
     exact: bool
+    graph: GraphSummary
 
     def __str__(self) -> str:
         if self.exact:
-            return f"{self.high:.4g} (exact)"
-        return f"{self.low:.4g} (Cheeger bound) to {self.high:.4g} (sweep cut)"
+            return f"{self.high:.4g} (exact), on {self.graph}"
+        return f"{self.low:.4g} (Cheeger bound) to {self.high:.4g} (sweep cut), on {self.graph}"
 
 
 def conductance(
-    graph: Any, agents: int | None = None, *, degree: int = 4, graph_seed: int = 0
+    graph: Any, agents: int | None = None, *, degree: int | None = None, graph_seed: int | None = None
 ) -> Conductance:
     """The conductance of a graph: exact for a known family or up to 20 agents, and otherwise bounds.
 
     Args:
         graph: a family's name, a matrix, a NetworkX graph, a dict of neighbours or a file, as in `gossip`.
         agents: the size of a named family. The default is 15.
-        degree: of the "regular" family.
-        graph_seed: picks the member of the "regular" family.
+        degree: of the "regular" family. The default is 4.
+        graph_seed: picks the member of the "regular" family. The default is 0.
     """
-    net = network(graph, agents, degree, graph_seed)
+    given = {
+        name: value for name, value in [("degree", degree), ("graph_seed", graph_seed)] if value is not None
+    }
+    net = build_graph(GraphSettings(graph=graph, agents=agents, **given))
+    for name, reason in net.idle().items():
+        if name in given:
+            raise InputError(name, f"would have no effect: {reason}")
     if net.agents == 1:
         raise InputError("agents", "must be at least 2, as one agent has no cut")
     if net.name in _FORMULAS:
@@ -53,8 +61,8 @@ def conductance(
     elif net.agents <= LARGEST_SEARCH:
         value = _search(net.weights.toarray())
     else:
-        return _bounds(net.weights)
-    return Conductance(value, value, True)
+        return Conductance(*_bounds(net.weights), False, net.summary())
+    return Conductance(value, value, True, net.summary())
 
 
 def _subset_sums(values: np.ndarray) -> np.ndarray:
@@ -104,7 +112,7 @@ def _sweep(weights: Any, order: np.ndarray) -> float:
     return float((1 - inside / weights.sum(axis=1)[order].cumsum()[:half]).min())
 
 
-def _bounds(weights: Any) -> Conductance:
+def _bounds(weights: Any) -> tuple[float, float]:
     """Cheeger's Cut(S) >= eigenvalue * Vol(S) Vol(rest) / Vol(all), which is half of it on a regular graph.
 
     On a directed graph it is applied to symmetric links that no cut exceeds.
@@ -116,4 +124,4 @@ def _bounds(weights: Any) -> Conductance:
     lightest_rest = np.sort(degrees)[: len(degrees) - len(degrees) // 2].sum()
     order = np.argsort(vector)
     high = min(_sweep(weights, order), _sweep(weights, order[::-1]))
-    return Conductance(min(value * lightest_rest / degrees.sum(), high), high, False)
+    return min(value * lightest_rest / degrees.sum(), high), high

@@ -10,10 +10,10 @@ from banditcomm.compiled.jit import OPTIONS
 from banditcomm.compiled.linking import LinkOnly
 
 
-def by_index(default: Callable[..., Any]) -> Any:
+def by_class(default: Callable[..., Any]) -> Any:
     """Choose an implementation by the NamedTuple class of the first argument, and inline it.
 
-    A kernel then holds the code of one index only, and a user's index needs no change here.
+    A kernel then holds the code of one index and one protocol only, and a new one needs no change here.
     """
     function: Any = singledispatch(default)
     options = {"_nrt": False, "forceinline": True, "pipeline_class": LinkOnly, **OPTIONS}

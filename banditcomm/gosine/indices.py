@@ -10,7 +10,7 @@ import math
 from typing import Any, NamedTuple
 
 from banditcomm.compiled.jit import body, inline
-from banditcomm.gosine.dispatch import by_index
+from banditcomm.gosine.dispatch import by_class
 from banditcomm.gosine.state import Record
 
 UNTRIED = 1e300  # the mean and the score of an arm with no pulls; infinity is kept to report a NaN
@@ -28,7 +28,7 @@ class KlUcb(NamedTuple):
     alpha: float
 
 
-class Relay(NamedTuple):
+class RelayIndex(NamedTuple):
     """For a sticky arm, the largest q with n kl(mean, q) <= ln(1 + alpha t / n). For others, the mean."""
 
     alpha: float
@@ -36,39 +36,39 @@ class Relay(NamedTuple):
 
 
 class Thompson(NamedTuple):
-    """A draw from Beta(1 + successes, 1 + failures). It has no score; see `thompson.py`."""
+    """A draw from Beta(1 + successes, 1 + failures). It has no score; see `stepping.sample_each_step`."""
 
     unused: float = 0.0  # a GPU cannot take an empty tuple
 
 
-@by_index
+@by_class
 def level(index: Any, step: int) -> float:
     return float(step)
 
 
-@by_index
+@by_class
 def scale(index: Any, pulls: int, slot: int) -> float:
     return float(pulls)
 
 
-@by_index
+@by_class
 def score(index: Any, mean: float, scale: float, level: float) -> float:
     raise NotImplementedError
 
 
 @inline
-def summarise(index: Any, row: Any, slot: int) -> None:
+def summarise(index: Any, slots: Any, slot: int) -> None:
     """Bring a slot's mean and scale up to date with its pulls and wins."""
-    held = row[slot]
+    held = slots[slot]
     held.average = held.wins / held.pulls if held.pulls else UNTRIED
     held.scale = scale(index, held.pulls, slot) if held.pulls else 0.0
 
 
 @inline
-def note_fault(agent: Record, held: Record, step: int) -> None:
+def note_nan(agent: Record, held: Record, step: int) -> None:
     """Keep the first place where a user's index was NaN, for the error message."""
-    if not agent.fault:
-        agent.fault, agent.fault_pulls, agent.fault_wins = step, held.pulls, held.wins
+    if not agent.nan_step:
+        agent.nan_step, agent.nan_pulls, agent.nan_wins = step, held.pulls, held.wins
 
 
 @level.register(Ucb)
@@ -130,16 +130,16 @@ def _klucb_score(index: KlUcb, mean: float, scale: float, level: float) -> float
     return kl_upper(mean, level * scale)
 
 
-@level.register(Relay)
-def _relay_level(index: Relay, step: int) -> float:
+@level.register(RelayIndex)
+def _relay_level(index: RelayIndex, step: int) -> float:
     return index.alpha * step
 
 
-@scale.register(Relay)
-def _relay_scale(index: Relay, pulls: int, slot: int) -> float:
+@scale.register(RelayIndex)
+def _relay_scale(index: RelayIndex, pulls: int, slot: int) -> float:
     return 1.0 / pulls if slot < index.sticky else 0.0
 
 
-@score.register(Relay)
-def _relay_score(index: Relay, mean: float, scale: float, level: float) -> float:
+@score.register(RelayIndex)
+def _relay_score(index: RelayIndex, mean: float, scale: float, level: float) -> float:
     return kl_upper(mean, scale * math.log(1.0 + level * scale)) if scale else mean

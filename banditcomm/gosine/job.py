@@ -1,7 +1,9 @@
 """A validated gossip simulation: its memory, its launches and its outputs."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,17 +11,21 @@ import numpy as np
 from banditcomm.common.checks import InputError
 from banditcomm.gosine import engine
 from banditcomm.gosine.exchange import deal, exchange
+from banditcomm.gosine.graphs import GraphSummary
 from banditcomm.gosine.indices import Ucb
+from banditcomm.gosine.lockstep import TILE_LANES, new_tile
 from banditcomm.gosine.own import own_index, uncached_rounds
-from banditcomm.gosine.state import AGENT, ENTRY, EVIDENCE, NEVER, SLOT, Play, State, Talk
-from banditcomm.gosine.stepping import TILE_LANES, new_tile
+from banditcomm.gosine.own_exchange import OwnExchange
+from banditcomm.gosine.own_protocol import GossipProtocol
+from banditcomm.gosine.state import AGENT, CHECKPOINT, NEVER, SLOT, TALLY, Bandit, Network, State
 from banditcomm.runner.job import Arrays, Machine
 
-CALL_FUEL = 2**22  # scores in one kernel call, a fraction of a second with the dearest index
-GPU_FUEL = 2**33
+CALL_WORK = 2**22  # scores in one kernel call, a fraction of a second with the dearest index
+GPU_WORK = 2**33
 FEW_ARMS = 24  # up to which a cheap index reads every held arm, with no shortlist
 WIDEST_TILE = 1000
 SHORT_RUN = 10**4  # steps of all agents
+PYTHON_BYTES = 4000  # an agent's instance, generator and view under a user's protocol
 BATCH_BYTES = 2**24  # seeds run together, to fill a tile, only while they are this small
 
 
@@ -32,7 +38,7 @@ class OwnFunction:
 
 
 def strategy(index: Any, width: int, pooled: bool) -> tuple[float, bool]:
-    """`Play.skip_below` and `Play.shortlist`. They decide the speed and the draws, but not their law.
+    """`Bandit.skip_below` and `Bandit.shortlist`. They decide the speed and the draws, but not their law.
 
     Stepping pays only for a cheap index and many agents, and only while a step, whose cost in a tile grows
     with the arms held, is cheaper than the jumps between two switches of arm.
@@ -46,9 +52,12 @@ def strategy(index: Any, width: int, pooled: bool) -> tuple[float, bool]:
 class GossipJob:
     described: dict[str, Any]
     idle_settings: dict[str, str]
+    graph: GraphSummary | None  # None if the agents do not gossip
     index: Any
-    play: Play
-    talk: Talk  # under full interaction its one agent stands for them all
+    protocol: Any  # one of `protocols`
+    own_protocol: type[GossipProtocol] | None  # a user's, which takes its place
+    bandit: Bandit
+    network: Network  # under full interaction its one agent stands for them all
     width: int  # arms that an agent holds
     checkpoints: np.ndarray
 
@@ -59,104 +68,136 @@ class GossipJob:
         return self.idle_settings
 
     def shared(self) -> Arrays:
-        return {"checkpoints": self.checkpoints, "means": self.play.means}
+        arrays = {"checkpoints": self.checkpoints, "means": self.bandit.means}
+        return arrays if self.graph is None else arrays | {"graph_summary": np.array(self.graph, np.int64)}
 
     def output_bytes(self) -> int:
         agents, checkpoints = self.described["agents"], len(self.checkpoints)
         detail = agents * (9 * checkpoints + 16) if self.described["per_agent"] else 0
-        return 12 * checkpoints + 8 * agents + 24 + detail
+        return 12 * checkpoints + 8 * agents + 32 + detail
 
     def working_bytes(self) -> int:
-        records = AGENT.itemsize + self.width * SLOT.itemsize + self._capacity * EVIDENCE.itemsize
-        lane = records + 2 * len(self.checkpoints) * ENTRY.itemsize + 8
+        records = AGENT.itemsize + self.width * SLOT.itemsize + (self._capacity + 1) * TALLY.itemsize
+        if self.own_protocol is not None:
+            records += PYTHON_BYTES + 128 * self.width
+        lane = records + 2 * len(self.checkpoints) * CHECKPOINT.itemsize + 8
         tile = 16 * self.width * TILE_LANES if self._tiled else 0
-        return self.talk.agents * lane + 8 * len(self.play.means) + tile + 16
+        return self.network.agents * lane + 8 * len(self.bandit.means) + tile + 16
 
     @property
     def grain(self) -> int:
         """The seeds that run together on the CPU: enough to fill a tile, or to share Python's overhead."""
-        if not self._tiled and self.play.horizon * self.talk.agents > SHORT_RUN:
+        if not self._tiled and self.bandit.horizon * self.network.agents > SHORT_RUN:
             return 1
-        return max(1, min(TILE_LANES // self.talk.agents, BATCH_BYTES // self.working_bytes()))
+        return max(1, min(TILE_LANES // self.network.agents, BATCH_BYTES // self.working_bytes()))
 
     @property
     def _tiled(self) -> bool:
         cheap = isinstance(self.index, Ucb | OwnFunction)
-        return cheap and self.play.batch == 1 and self.play.skip_below < math.inf
+        return cheap and self.bandit.batch == 1 and self.bandit.skip_below < math.inf
 
     @property
     def _capacity(self) -> int:
-        """An agent starts with two guests, gains at most one a phase, and has no more than there are arms."""
-        return min(len(self.talk.ends) + 1, len(self.play.means))
+        """The arms that an agent can evict: its first guests, and those that each phase can bring."""
+        new_guests = 1 if self.own_protocol is None else 2
+        return min(new_guests * len(self.network.ends) + 1, len(self.bandit.means))
 
     def warm_up(self, machine: Machine) -> None:
-        tiny = self.talk._replace(agents=1, ends=np.array([NEVER]))
-        replace(self, play=self.play._replace(horizon=1), talk=tiny)._simulate(range(1), machine)
+        if self.own_protocol is not None:
+            if machine.is_gpu:
+                problem = f"the protocol {self.own_protocol.__name__} is Python, which cuda cannot run"
+                raise InputError("backend", f"{problem}; use threads or dask")
+            OwnExchange(self.own_protocol, self.bandit, self.network, self._allocate(range(0))).end_phase()
+        bandit, network = (
+            self.bandit._replace(horizon=1),
+            self.network._replace(agents=1, ends=np.array([NEVER])),
+        )
+        replace(self, bandit=bandit, network=network, own_protocol=None)._simulate(range(1), machine)
 
     def run(self, seeds: range, machine: Machine) -> Arrays:
         size = len(seeds) if machine.is_gpu else self.grain
         outputs: Arrays = {}
         for first in range(0, len(seeds), size):
-            for name, values in self._outputs(*self._simulate(seeds[first : first + size], machine)).items():
+            for name, values in self._simulate(seeds[first : first + size], machine).items():
                 if not first:
                     outputs[name] = np.empty((len(seeds), *values.shape[1:]), values.dtype)
                 outputs[name][first : first + size] = values
         return outputs
 
     def _allocate(self, seeds: range) -> State:
-        lanes = len(seeds) * self.talk.agents
+        lanes = len(seeds) * self.network.agents
         return State(
             seeds=np.arange(seeds.start, seeds.stop),
             agents=np.zeros(lanes, AGENT),
             slots=np.zeros((lanes, self.width), SLOT),
-            log=np.zeros((lanes, len(self.checkpoints)), ENTRY),
-            archive=np.empty((self._capacity, lanes), EVIDENCE),
-            queue=np.empty((len(seeds), self.talk.agents), np.int64),
-            order=np.zeros((len(seeds), len(self.play.means)), np.int64),
+            curves=np.zeros((lanes, len(self.checkpoints)), CHECKPOINT),
+            evicted=np.empty((self._capacity, lanes), TALLY),
+            recommendations=np.zeros(lanes, TALLY),
+            queue=np.empty((len(seeds), self.network.agents), np.int64),
+            order=np.zeros((len(seeds), len(self.bandit.means)), np.int64),
             busy=np.ones(len(seeds), np.int64),
         )
 
-    def _simulate(self, seeds: range, machine: Machine) -> tuple[np.ndarray, np.ndarray]:
-        """The agents' final records, and their logs, each with axes (seeds, agents)."""
-        index, own = self.index, isinstance(self.index, OwnFunction)
-        if own:
-            index = own_index(index.function, index.fingerprint, self.play.skip_below > 0)
-        play, talk, state = machine.put((self.play, self.talk, self._allocate(seeds)))
-        lanes = len(seeds) * self.talk.agents
-        if machine.is_gpu:
-            machine.launch(deal, len(seeds), play, talk, state)
-        else:
-            engine.deal_all(play, talk, state)
-            tile = new_tile(state, play.horizon) if self._tiled else None
-            rounds = uncached_rounds() if own else engine.run_rounds
-        while machine.get(state.busy).any():
-            machine.poll()
-            if machine.is_gpu:
-                machine.launch(engine.advance, lanes, index, play, state, min(GPU_FUEL // lanes, 2**17))
-                machine.launch(exchange, len(seeds), play, talk, state)
-            else:
-                rounds(index, play, talk, state, tile, max(CALL_FUEL // lanes, 16 * self.width))
-            if own:
-                self._report_faults(machine.get(state.agents), seeds)
-        shape = len(seeds), self.talk.agents
-        return machine.get(state.agents).reshape(shape), machine.get(state.log).reshape(*shape, -1)
+    def _simulate(self, seeds: range, machine: Machine) -> Arrays:
+        bandit, network, state = machine.put((self.bandit, self.network, self._allocate(seeds)))
+        machine.for_each(deal, engine.deal_all, len(seeds), bandit, network, state)
+        play_rounds = self._rounds(machine, bandit, network, state)
 
-    def _report_faults(self, agents: np.ndarray, seeds: range) -> None:
-        for lane in np.flatnonzero(agents["fault"])[:1].tolist():
-            step, pulls, wins = (int(agents[field][lane]) for field in ("fault", "fault_pulls", "fault_wins"))
-            place, who = divmod(lane, self.talk.agents)
+        def play() -> None:
+            """Up to the horizon, or under a user's protocol to the end of the phase."""
+            while machine.get(state.busy).any():
+                machine.poll()
+                play_rounds()
+                if isinstance(self.index, OwnFunction):
+                    self._report_nan(machine.get(state.agents), seeds)
+
+        play()
+        shape, counts = (len(seeds), network.agents), {}
+        if self.own_protocol is not None:
+            own = OwnExchange(self.own_protocol, bandit, network, state)
+            for _ in network.ends[:-1]:
+                own.end_phase()
+                play()
+            counts = {"numbers": np.reshape(own.numbers, shape).sum(axis=1)}
+        agents, curves = machine.get(state.agents), machine.get(state.curves)
+        return self._outputs(agents.reshape(shape), curves.reshape(*shape, -1)) | counts
+
+    def _rounds(self, machine: Machine, bandit: Bandit, network: Network, state: State) -> Callable[[], None]:
+        """A function that plays on for a fraction of a second."""
+        index, run_rounds, lanes = self.index, engine.run_rounds, len(state.agents)
+        if isinstance(index, OwnFunction):
+            index, run_rounds = (
+                own_index(index.function, index.fingerprint, bandit.skip_below > 0),
+                uncached_rounds(),
+            )
+
+        def launch() -> None:
+            machine.launch(engine.advance, lanes, index, bandit, state, min(GPU_WORK // lanes, 2**17))
+            machine.launch(exchange, len(state.seeds), self.protocol, bandit, network, state)
+
+        if machine.is_gpu:
+            return launch
+        tile = new_tile(state, bandit.horizon) if self._tiled else None
+        work_limit = max(CALL_WORK // lanes, 16 * self.width)
+        return partial(run_rounds, index, self.protocol, bandit, network, state, tile, work_limit)
+
+    def _report_nan(self, agents: np.ndarray, seeds: range) -> None:
+        for lane in np.flatnonzero(agents["nan_step"])[:1].tolist():
+            step, pulls, wins = (int(agents[field][lane]) for field in ("nan_step", "nan_pulls", "nan_wins"))
+            place, who = divmod(lane, self.network.agents)
             where = f"mean={wins / pulls:g}, pulls={pulls}, t={step} (seed {seeds[place]}, agent {who})"
             raise InputError("index", f"returned NaN at {where}")
 
-    def _outputs(self, agents: np.ndarray, log: np.ndarray) -> Arrays:
+    def _outputs(self, agents: np.ndarray, curves: np.ndarray) -> Arrays:
+        """From the agents' final records and their curves, whose first axes are (seeds, agents)."""
         count = self.described["agents"]
-        sharers = count // self.talk.agents
-        regret = np.ascontiguousarray(log["regret"].transpose(0, 2, 1)) / sharers
-        holds = log["holds"].transpose(0, 2, 1)
+        sharers = count // self.network.agents  # the agents that one record stands for
+        regret = np.ascontiguousarray(curves["regret"].transpose(0, 2, 1)) / sharers
+        holds = curves["holds"].transpose(0, 2, 1)
         first_held, kept_from = (
             np.where(agents[field] == NEVER, np.inf, agents[field]) for field in ("first_held", "kept_from")
         )
-        messages = agents["phase"] + (self.described["horizon"] if sharers > 1 else 0)
+        messages = agents["messages"] + (self.described["horizon"] if sharers > 1 else 0)
         outputs = {
             "regret": regret.mean(axis=2),
             "holders": holds.sum(axis=2, dtype=np.int32) * sharers,

@@ -1,4 +1,4 @@
-"""Pull one arm for a run of steps, and keep the books."""
+"""Pull one arm for a run of steps: draw its Bernoulli rewards, and record the regret."""
 
 from typing import Any
 
@@ -7,20 +7,21 @@ import numpy as np
 from banditcomm.compiled.jit import body, inline
 from banditcomm.compiled.rng import Key, bits, child
 from banditcomm.gosine.draws import beta, binomial, exponential
-from banditcomm.gosine.state import CERTAIN, Play, Record
+from banditcomm.gosine.state import CERTAIN, Bandit, Record
 
 FEW_PULLS = 8  # are quickest drawn one by one,
 FEW_FAILURES = 8  # and few failures by the gaps between them
 
 
 @inline
-def ticket(key: Key, pull: int) -> Any:
-    """The agent's numbered pull pays if this falls below the arm's cutoff."""
+def uniform_bits(key: Key, pull: int) -> Any:
+    """53 random bits for the agent's numbered pull, which pays if they fall below the arm's cutoff."""
     return np.int64(bits(key, pull) >> np.uint64(11))
 
 
 @body
 def _in_a_block(key: Key, count: int, spare: int, failure: float) -> tuple[int, int]:
+    """`until_failure` in three draws: the failures are binomial, and the place of one is beta-binomial."""
     failures = binomial(child(key, 0), count, failure)
     if failures <= spare:
         return count, failures
@@ -36,14 +37,14 @@ def until_failure(
     pulls = failures = 0
     if singly or count <= FEW_PULLS:
         while pulls < count and failures <= spare:
-            failures += int(ticket(key, first + pulls) >= held.cutoff)
+            failures += int(uniform_bits(key, first + pulls) >= held.cutoff)
             pulls += 1
         return pulls, failures
     block, failure = child(key, first), (CERTAIN - held.cutoff) / CERTAIN
     if min(spare, count * failure) > FEW_FAILURES:
         return _in_a_block(block, count, spare, failure)
     while failures <= spare:
-        successes = exponential(block, failures) * held.wait
+        successes = exponential(block, failures) * held.streak_scale
         if successes >= count - pulls:
             return count, failures
         pulls += int(successes) + 1
@@ -52,41 +53,43 @@ def until_failure(
 
 
 @inline
-def phase_regret(means: np.ndarray, best: float, agent: Record, row: Any) -> tuple[float, bool]:
+def phase_regret(means: np.ndarray, best: float, agent: Record, slots: Any) -> tuple[float, bool]:
     """The agent's regret in this phase, and whether it holds a best arm."""
     regret, holds = 0.0, False
     for slot in range(agent.arms):
-        gap = best - means[row[slot].arm]
-        regret += gap * (row[slot].pulls - row[slot].start)
+        gap = best - means[slots[slot].arm]
+        regret += gap * (slots[slot].pulls - slots[slot].start)
         holds = holds or gap == 0.0
     return regret, holds
 
 
 @inline
-def write_log(play: Play, agent: Record, row: Any, log: Any) -> None:
-    regret, holds = phase_regret(play.means, play.best, agent, row)
-    log[agent.logged].regret, log[agent.logged].holds = agent.banked + regret, holds
-    agent.logged += 1
+def record_checkpoint(bandit: Bandit, agent: Record, slots: Any, curve: Any) -> None:
+    regret, holds = phase_regret(bandit.means, bandit.best, agent, slots)
+    curve[agent.recorded].regret, curve[agent.recorded].holds = agent.past_regret + regret, holds
+    agent.recorded += 1
 
 
 @inline
-def pull(play: Play, agent: Record, row: Any, log: Any, slot: int, steps: int, spare: int) -> int:
+def pull(bandit: Bandit, agent: Record, slots: Any, curve: Any, slot: int, steps: int, spare: int) -> int:
     """Play a slot for `steps` steps, or through the step of failure `spare + 1`. Returns the failures.
 
     Regret is linear along the way, so checkpoints are filled in without stopping at them.
     """
-    held, batch = row[slot], play.batch
+    held, batch = slots[slot], bandit.batch
     first, count = agent.clock * batch, steps * batch
     pulls = failures = 0
     while pulls < count:  # a second pass completes the batch in which the first one stopped
-        drawn, failed = until_failure(agent.key, held, first + pulls, count - pulls, spare, play.singly)
+        drawn, failed = until_failure(
+            agent.reward_key, held, first + pulls, count - pulls, spare, bandit.singly
+        )
         pulls, failures, spare = pulls + drawn, failures + failed, batch
         steps = pulls if batch == 1 else (pulls + batch - 1) // batch
         count = steps * batch
     before = held.pulls
-    while play.checkpoints[agent.logged] <= agent.clock + steps:
-        held.pulls = before + (play.checkpoints[agent.logged] - agent.clock) * batch
-        write_log(play, agent, row, log)
+    while bandit.checkpoints[agent.recorded] <= agent.clock + steps:
+        held.pulls = before + (bandit.checkpoints[agent.recorded] - agent.clock) * batch
+        record_checkpoint(bandit, agent, slots, curve)
     held.pulls = before + pulls
     held.wins += pulls - failures
     agent.clock += steps
@@ -102,9 +105,9 @@ def next_stop(agent: Record) -> int:
 
 
 @inline
-def steps_within(play: Play, agent: Record, fuel: int) -> int:
+def steps_within(bandit: Bandit, agent: Record, work_limit: int) -> int:
     """The single steps to take towards the next stop, which are charged to the agent's work."""
-    cost = agent.arms + play.batch
-    steps = min(min(next_stop(agent), play.horizon) - agent.clock, 1 + fuel // cost)
+    cost = agent.arms + bandit.batch
+    steps = min(min(next_stop(agent), bandit.horizon) - agent.clock, 1 + work_limit // cost)
     agent.work += steps * cost
     return steps

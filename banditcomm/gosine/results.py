@@ -1,25 +1,17 @@
-"""The result of `gossip`: summaries, bounds and plots."""
+"""The result of `gossip`: its arrays, summaries and comparisons."""
 
 from typing import Any
 
 import numpy as np
 
 from banditcomm.common import checks
+from banditcomm.common.checks import InputError
+from banditcomm.gosine.algorithms import ALGORITHMS, INDICES
 from banditcomm.gosine.bounds import bounds
+from banditcomm.gosine.graphs import GraphSummary
 from banditcomm.results.result import Result
-from banditcomm.results.stats import estimate
+from banditcomm.results.stats import Estimate, decimals, dominance_note, estimate
 from banditcomm.results.tables import Table
-
-_ALGORITHMS = {
-    "gosine": "GosInE",
-    "async": "Asynchronous GosInE",
-    "relay": "Relay",
-    "no_comm": "No communication",
-    "full": "Full interaction, sequential",
-    "full_batched": "Full interaction, batched",
-}
-_INDICES = {"ucb": "UCB", "klucb": "KL-UCB", "thompson": "Thompson"}
-INTERVALS = "Bands: 95% intervals over seeds"
 
 
 class GossipResult(Result):
@@ -34,6 +26,8 @@ class GossipResult(Result):
     messages (seeds,): the answers received by all agents, or under full interaction their broadcasts.
     agent_final_regret (seeds, agents).
 
+    The properties `numbers` and `graph` give the numbers in those messages, and what the graph was.
+
     With `per_agent=True` there are also agent_regret and agent_holds (seeds, checkpoints, agents), and
     agent_first_held and agent_messages (seeds, agents).
     """
@@ -46,22 +40,57 @@ class GossipResult(Result):
         return self.column("regret", -1)
 
     @property
+    def numbers(self) -> np.ndarray:
+        """For each seed, how many numbers all its messages held. An arm's ID is one."""
+        if "numbers" in self:
+            return self["numbers"]
+        return self["messages"] * ALGORITHMS[self.settings["algorithm"]].numbers
+
+    @property
+    def graph(self) -> GraphSummary | None:
+        """The graph's size and kind. None without gossip, or if release 0.1.0 stored the run."""
+        if "graph_summary" not in self:
+            return None
+        agents, edges, directed, weighted = self["graph_summary"].tolist()
+        return GraphSummary(agents, edges, bool(directed), bool(weighted))
+
+    @property
     def label(self) -> str:
         """The algorithm and its index, for a legend."""
         about = self.settings
-        parts = [_ALGORITHMS[about["algorithm"]], _INDICES.get(about["index"], "own index")]
-        return ", ".join(parts + ["fast elimination"] * about["fast_elimination"])
+        name = about["protocol"]["name"] if "protocol" in about else ALGORITHMS[about["algorithm"]].label
+        label = f"{name}, {INDICES.get(about['index'], 'own index')}"
+        return f"{label}, fast elimination" if about["fast_elimination"] else label
+
+    def difference(self, other: "GossipResult", metric: str = "regret") -> Estimate:
+        """This result less another, paired by seed: the mean, with its 95% interval.
+
+        Args:
+            other: A result for the same seeds, means, number of agents and horizon.
+            metric: One of `metrics`. For regret, a negative difference favours this result.
+        """
+        if not isinstance(other, GossipResult):
+            raise InputError("other", f"must be a result of gossip, got {type(other).__name__}")
+        if other.seeds != self.seeds:
+            theirs, ours = (f"{each.seeds[0]:,} to {each.seeds[-1]:,}" for each in (other, self))
+            raise InputError("other", f"has seeds {theirs}, and this result {ours}; a pair needs the same")
+        for name in ("arms", "means", "agents", "horizon"):
+            if other.settings[name] != self.settings[name]:
+                raise InputError("other", f"differs in `{name}`, so it is a result for another problem")
+        metrics = self.metrics()
+        return estimate(metrics[checks.choice("metric", metric, metrics)] - other.metrics()[metric])
 
     def bounds(self) -> dict[str, np.ndarray]:
         """The Lai-Robbins line, the UCB bound and GosInE's ln T term at the checkpoints, where they apply."""
         return bounds(self.settings, self["means"], self["checkpoints"])
 
     def metrics(self) -> dict[str, np.ndarray]:
-        """Per seed: final regret, messages per agent, whether the best arm spread, and the capped time."""
+        """Per seed: final regret, what an agent received, whether the best arm spread, and by when."""
         spread = self["spread_time"]
         return {
             "regret": self.regret,
             "messages_per_agent": self["messages"] / self.settings["agents"],
+            "numbers_per_agent": self.numbers / self.settings["agents"],
             "spread": np.isfinite(spread).astype(float),
             "spread_time_or_horizon": np.minimum(spread, self.settings["horizon"]),
         }
@@ -78,51 +107,61 @@ class GossipResult(Result):
         return {
             "regret": self.regret.tolist(),
             "messages": self["messages"].tolist(),
+            "numbers": self.numbers.tolist(),
             **times,
             **detail,
             "checkpoints": self["checkpoints"].tolist(),
             "mean_regret": curve,
             "bounds": {name: float(values[-1]) for name, values in self.bounds().items()},
+            "graph": self.graph._asdict() if self.graph else None,
             "settings": self.settings,
             "seconds": self.seconds,
         }
 
     def table(self) -> Table:
-        about = self.settings
-        sent = f"{self['messages'].mean() / about['agents']:,.1f}".removesuffix(".0")
-        rows = [
-            ["Regret per agent", f"{estimate(self.regret):,.1f}"],
-            ["In the worst seed", f"{self.regret.max():,.1f}"],
-            ["Messages per agent", sent],
-        ]
+        about, regret = self.settings, estimate(self.regret)
+        form = f",.{decimals([regret])}f"
+        messages, numbers = (
+            f"{counts.mean() / about['agents']:,.1f}".removesuffix(".0")
+            for counts in (self["messages"], self.numbers)
+        )
         title = self.label + ("" if about["alpha"] is None else f" (alpha {about['alpha']:g})")
         title += f": {about['agents']:,} agents, {about['arms']:,} arms, {about['horizon']:,} steps"
-        if about["graph"] is not None:
+        rows = [
+            ["Regret per agent", f"{regret:{form}}"],
+            ["In the worst seed", f"{self.regret.max():{form}}"],
+        ]
+        if about["graph"] is None:
+            rows += [["Messages per agent", messages], ["Numbers in them", numbers]]
+        else:
             title += f"; graph {about['graph']}; budget {about['budget']}"
-            rows[-1][1] += f" of {about['allowed_messages']:,} allowed"
-            rows += [["All had held the best arm by step", _median(self["spread_time"])]]
-            rows += [["All kept it from step", _median(self["settle_time"])]]
-        rows += [[name, f"{values[-1]:,.1f}"] for name, values in self.bounds().items()]
+            rows += [
+                ["Messages per agent", f"{messages} of {about['allowed_messages']:,} allowed"],
+                ["Numbers in them", numbers],
+                ["All had held the best arm by step", _median(self["spread_time"])],
+                ["All kept it from step", _median(self["settle_time"])],
+            ]
+        rows += [[name, f"{values[-1]:{form}}"] for name, values in self.bounds().items()]
+        if self.graph:
+            rows.append(["Graph", str(self.graph)])
         note = f"{len(self.seeds):,} seeds in {self.seconds:.3g} s. Regret is a mean with its 95% interval."
         if len(self.seeds) == 1:
             note = f"One seed in {self.seconds:.3g} s, so there is no interval."
-        return Table(title, ["Quantity", "Value"], rows, note)
+        return Table(title, ["Quantity", "Value"], rows, f"{note} {dominance_note(self.regret)}".rstrip())
 
     def plot(self, ax: Any = None, *, label: str | None = None, bounds: bool = False) -> Any:
         """Draw mean regret against time, with its 95% interval. Returns the axes.
 
         Args:
-            ax: Matplotlib axes; new ones by default. Results drawn on the same axes take new colours.
+            ax: Matplotlib axes; new ones by default. Each result on them takes a new colour and dash.
             label: The legend's entry. The default names the algorithm and the index.
             bounds: Whether to add the bounds that apply.
         """
-        from banditcomm.results import style
+        from banditcomm.gosine import plots
 
-        shown = self.bounds() if checks.flag("bounds", bounds) else {}
-        ax = self._band(ax, "regret", label)
-        for series, (name, values) in enumerate(shown.items()):
-            ax.plot(self["checkpoints"], values, label=name, color="0.35", lw=1, ls=style.DASHES[series + 1])
-        return style.finish(ax, self._size, "Step", "Regret per agent", INTERVALS)
+        return plots.regret(
+            ax, self, label or self.label, self.bounds() if checks.flag("bounds", bounds) else {}
+        )
 
     def plot_spread(self, ax: Any = None, *, label: str | None = None) -> Any:
         """Draw how many agents hold the best arm over time, with its 95% interval. Returns the axes.
@@ -131,24 +170,9 @@ class GossipResult(Result):
             ax: Matplotlib axes; new ones by default.
             label: The legend's entry. The default names the algorithm and the index.
         """
-        from banditcomm.results import style
+        from banditcomm.gosine import plots
 
-        ax = self._band(ax, "holders", label)
-        ax.set(xscale="log", ylim=(0, 1.04 * self.settings["agents"]))
-        return style.finish(ax, self._size, "Step", "Agents that hold the best arm", INTERVALS)
-
-    @property
-    def _size(self) -> str:
-        return f"N = {self.settings['agents']:,}, K = {self.settings['arms']:,}"
-
-    def _band(self, ax: Any, name: str, label: str | None) -> Any:
-        from banditcomm.results import style
-
-        if not isinstance(label, str | None):
-            raise checks.InputError("label", f"must be text, got {type(label).__name__}")
-        ax = style.axes(ax)
-        style.band(ax, self["checkpoints"], self.curve(name), label or self.label, len(ax.collections))
-        return ax
+        return plots.spread(ax, self, label or self.label)
 
 
 def _median(times: np.ndarray) -> str:

@@ -33,8 +33,9 @@ class GraphSettings(Settings):
     )
     graph: Any = setting(
         "complete",
-        f"Who may ask whom: {', '.join(FAMILIES)}, or the path of a file. In Python also a NetworkX graph, "
-        "a dict of neighbours, or an adjacency or gossip matrix, dense or sparse.",
+        f"Who may ask whom: {', '.join(FAMILIES)}, or the path of a file: a list of edges, a matrix, "
+        "GraphML, GML, Pajek or Matrix Market. In Python also a NetworkX graph, a dict of neighbours, or an "
+        "adjacency or gossip matrix, dense or sparse.",
         parse=str,
         metavar="NAME|FILE",
         may_idle=True,
@@ -65,7 +66,8 @@ class GossipSettings(GraphSettings):
     algorithm: Any = setting(
         "gosine",
         "; ".join(f"{name}: {each.summary}" for name, each in ALGORITHMS.items())
-        + ". The baselines, which do not gossip, ignore the graph's edges, the budget and fast elimination.",
+        + ". The baselines, which do not gossip, ignore the graph's edges, the budget and fast elimination. "
+        "In Python, also your own subclass of banditcomm.GossipProtocol.",
         parse=str,
         metavar="NAME",
     )

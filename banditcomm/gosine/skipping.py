@@ -2,27 +2,29 @@
 
 With s wins in n pulls, the leader's score at (s / (n + f), n + m, now) is a floor under its score for the
 next m pulls, or until failure f + 1. Its rivals' scores at the last of those steps are their ceilings.
+
+An agent with many arms scores only a *shortlist*: those that could come near the top in the next few steps.
 """
 
 import math
 from typing import Any
 
 from banditcomm.compiled.jit import body, inline
-from banditcomm.gosine.indices import UNTRIED, level, note_fault, scale, score, summarise
+from banditcomm.gosine.indices import UNTRIED, level, note_nan, scale, score, summarise
 from banditcomm.gosine.pulls import FEW_FAILURES, next_stop, pull
-from banditcomm.gosine.state import CERTAIN, Play, Record
+from banditcomm.gosine.state import CERTAIN, Bandit, Record
 
 SHORTEST_JUMP = 3
 ROUNDING = 1e-14  # the floor must clear the ceilings by this much
 
 
 @inline
-def _two_best(index: Any, row: Any, count: int, outside: float, now: float) -> tuple[int, float, float]:
+def _two_best(index: Any, slots: Any, count: int, outside: float, now: float) -> tuple[int, float, float]:
     """The leader of the shortlist, its score, and the best of the other scores."""
     leader, top, rival = 0, -math.inf, outside
     for place in range(count):
-        slot = row[place].listed
-        value = score(index, row[slot].average, row[slot].scale, now)
+        slot = slots[place].listed
+        value = score(index, slots[slot].average, slots[slot].scale, now)
         rival = max(rival, min(value, top))
         leader = slot if value > top else leader
         top = max(top, value)
@@ -30,20 +32,20 @@ def _two_best(index: Any, row: Any, count: int, outside: float, now: float) -> t
 
 
 @inline
-def _ceiling(index: Any, row: Any, count: int, outside: float, leader: int, later: float) -> float:
+def _ceiling(index: Any, slots: Any, count: int, outside: float, leader: int, later: float) -> float:
     ceiling = outside
     for place in range(count):
-        slot = row[place].listed
+        slot = slots[place].listed
         if slot != leader:
-            ceiling = max(ceiling, score(index, row[slot].average, row[slot].scale, later))
+            ceiling = max(ceiling, score(index, slots[slot].average, slots[slot].scale, later))
     return ceiling
 
 
 @inline
-def _affordable(held: Record, top: float, rival: float) -> float:
-    """A guess at the pulls that the leader's margin pays for. A poor guess costs only time.
+def _guess_jump(held: Record, top: float, rival: float) -> float:
+    """A guess at how many pulls the leader can take before it loses its lead. A poor guess costs only time.
 
-    In units of score times pulls, a failure costs about the mean, and any pull half the bonus.
+    Times the leader's pulls, a failure lowers its score by about its mean, and any pull by half its bonus.
     """
     margin, failure = min(top - rival, 0.5) * held.pulls, (CERTAIN - held.cutoff) / CERTAIN
     expected = held.average * failure if margin > held.average else 0.0  # or else stop at the first failure
@@ -55,10 +57,10 @@ def _affordable(held: Record, top: float, rival: float) -> float:
 
 @inline
 def _spare_failures(
-    index: Any, row: Any, leader: int, pulls: int, now: float, top: float, rival: float
+    index: Any, slots: Any, leader: int, pulls: int, now: float, top: float, rival: float
 ) -> int:
     """How many failures the leader provably survives within `pulls` more pulls; negative if none."""
-    held = row[leader]
+    held = slots[leader]
     slack = (top - rival) * held.pulls - 0.5 * abs(top - held.average) * pulls
     if slack <= 0.0:
         return -1
@@ -73,48 +75,48 @@ def _spare_failures(
 
 @inline
 def _follow(
-    index: Any, play: Play, agent: Record, row: Any, log: Any, count: int, outside: float, until: int
+    index: Any, bandit: Bandit, agent: Record, slots: Any, curve: Any, count: int, outside: float, until: int
 ) -> int:
     """Play the shortlist while it beats `outside`, the ceiling of the other arms. Returns the scores used."""
     work, proved = 0, 0  # through step `proved`, `rival` is a ceiling on all but the leader
     leader, top, rival, now = 0, 0.0, 0.0, 0.0
-    while agent.clock < min(until, play.horizon) and work < 16 * agent.arms + 1024:
+    while agent.clock < min(until, bandit.horizon) and work < 16 * agent.arms + 1024:
         if agent.clock < proved:
-            top = score(index, row[leader].average, row[leader].scale, now)
+            top = score(index, slots[leader].average, slots[leader].scale, now)
         if agent.clock >= proved or not rival + ROUNDING < top < math.inf:
             now, proved = level(index, agent.clock + 1), 0
-            leader, top, rival = _two_best(index, row, count, outside, now)
+            leader, top, rival = _two_best(index, slots, count, outside, now)
             agent.top = top
             if top <= outside:
                 break
             if top == math.inf:
-                note_fault(agent, row[leader], agent.clock + 1)
-        wanted = _affordable(row[leader], top, rival) if top < UNTRIED else 0.0
-        steps = min(int(wanted if play.batch == 1 else wanted / play.batch), until - agent.clock)
+                note_nan(agent, slots[leader], agent.clock + 1)
+        wanted = _guess_jump(slots[leader], top, rival) if top < UNTRIED else 0.0
+        steps = min(int(wanted if bandit.batch == 1 else wanted / bandit.batch), until - agent.clock)
         spare, later = -1, now
         while spare < 0 and steps >= SHORTEST_JUMP:
             proved = min(agent.clock + steps + 1, until)  # one step more, to serve the next choice too
             later = level(index, proved)
-            rival = _ceiling(index, row, count, outside, leader, later)
-            spare = _spare_failures(index, row, leader, steps * play.batch, now, top, rival)
+            rival = _ceiling(index, slots, count, outside, leader, later)
+            spare = _spare_failures(index, slots, leader, steps * bandit.batch, now, top, rival)
             steps = steps // 3 if spare < 0 else steps
         if spare < 0:
-            steps, spare = 1, play.batch
-        pull(play, agent, row, log, leader, steps, spare)
-        summarise(index, row, leader)
+            steps, spare = 1, bandit.batch
+        pull(bandit, agent, slots, curve, leader, steps, spare)
+        summarise(index, slots, leader)
         now = later if agent.clock + 1 >= proved else now
         work += count + 1
     return work
 
 
 @inline
-def _shortlist(index: Any, agent: Record, row: Any, floor: float, until: int) -> tuple[int, float]:
+def _shortlist(index: Any, agent: Record, slots: Any, floor: float, until: int) -> tuple[int, float]:
     """List the slots that may reach `floor` by step `until`. Returns their number and the others' ceiling."""
     count, outside, later = 0, -math.inf, level(index, until)
     for slot in range(agent.arms):
-        value = score(index, row[slot].average, row[slot].scale, later)
+        value = score(index, slots[slot].average, slots[slot].scale, later)
         if value >= floor:
-            row[count].listed = slot
+            slots[count].listed = slot
             count += 1
         else:
             outside = max(outside, value)
@@ -132,14 +134,14 @@ def _resize_shortlist(agent: Record, count: int, work: int, expired: bool, exhau
 
 
 @body
-def skip_ahead(index: Any, play: Play, agent: Record, row: Any, log: Any, fuel: int) -> None:
-    """Reach the next stop as `step_alone` would. Running out of `fuel` only pauses the same trajectory."""
+def skip_ahead(index: Any, bandit: Bandit, agent: Record, slots: Any, curve: Any, work_limit: int) -> None:
+    """Reach the next stop as `step_alone` would. The work limit only pauses the same trajectory."""
     stop = next_stop(agent)
-    while agent.clock < min(stop, play.horizon) and agent.work < fuel:
+    while agent.clock < min(stop, bandit.horizon) and agent.work < work_limit:
         floor, until = -math.inf, stop
-        if play.shortlist:
+        if bandit.shortlist:
             floor, until = agent.top - agent.depth, min(stop, agent.clock + int(agent.span))
-        count, outside = _shortlist(index, agent, row, floor, until)
-        work = _follow(index, play, agent, row, log, count, outside, until)
+        count, outside = _shortlist(index, agent, slots, floor, until)
+        work = _follow(index, bandit, agent, slots, curve, count, outside, until)
         _resize_shortlist(agent, count, work, until <= agent.clock < stop, agent.top <= outside)
         agent.work += work + agent.arms

@@ -21,30 +21,29 @@ SLOT = record(  # one cache line
     average="f8",  # average and scale are the index's own summary of pulls and wins
     scale="f8",
     start="i8",  # pulls when the phase began
-    wait="f8",  # -1 / ln(true mean), which scales the number of successes before a failure
+    streak_scale="f8",  # -1 / ln(true mean); times an exponential draw, the successes before a failure
     arm="i4",
-    listed="i4",  # this column is the shortlist; it says nothing about this slot
+    listed="i4",  # down the slots, this field lists the slots of the shortlist
 )
-EVIDENCE = record(arm="i8", pulls="i8", wins="i8")
-ENTRY = record(regret="f8", holds="?")
+TALLY = record(arm="i8", pulls="i8", wins="i8")
+CHECKPOINT = record(regret="f8", holds="?")
 AGENT = record(
-    key="u8",  # of the rewards
-    noise="u8",  # the key of the index's own random choices
-    talk="u8",  # the key of the phase lengths and the neighbours asked
+    reward_key="u8",
+    index_key="u8",  # of the index's own random choices
+    gossip_key="u8",  # of the phase lengths and the neighbours asked
     clock="i8",  # steps taken
     arms="i8",  # slots in use
-    archived="i8",
-    logged="i8",  # checkpoints passed
-    banked="f8",  # regret before this phase
-    phase="i8",  # phases completed, which is also the number of messages received
+    sticky="i8",  # the first slots, whose arms never change
+    evicted="i8",  # entries in use in its column of `State.evicted`
+    recorded="i8",  # checkpoints passed
+    past_regret="f8",  # before this phase
+    phase="i8",  # phases completed
     phase_end="i8",
-    advice="i8",  # the arm that the agent recommends, and its record
-    advice_pulls="i8",
-    advice_wins="i8",
+    messages="i8",  # received
     first_held="i8",  # the step after which it first held a best arm
     kept_from="i8",  # and the step since which it has held one
-    review="i8",  # when it next chooses between stepping and skipping
-    reviewed="i8",
+    review="i8",  # the step at which it next chooses between stepping and skipping
+    reviewed="i8",  # and at which it last chose
     switches="i8",  # changes of arm since then
     last="i8",  # the slot last pulled
     skipping="i8",
@@ -52,47 +51,49 @@ AGENT = record(
     top="f8",  # the shortlist holds the arms that may come within `depth` of `top` in `span` steps
     depth="f8",
     span="f8",
-    fault="i8",  # the step at which an index was NaN, and the record that it was given
-    fault_pulls="i8",
-    fault_wins="i8",
+    nan_step="i8",  # the first step at which a user's index was NaN, and the tally that it was given
+    nan_pulls="i8",
+    nan_wins="i8",
 )
 
+# Who ends phases: the kernels, for all agents at once or for each at its own time; or a protocol in Python.
+SYNCHRONOUS, ASYNCHRONOUS, IN_PYTHON = range(3)
 
-class Play(NamedTuple):
-    """How a lone agent plays."""
+
+class Bandit(NamedTuple):
+    """The arms that every agent faces, and how an agent moves through a phase."""
 
     means: np.ndarray
     best: float
     checkpoints: np.ndarray  # increasing, and ending in NEVER
     horizon: int
     batch: int  # pulls per step
-    skip_below: float  # an agent skips ahead once it has fewer switches of arm than this per step
-    shortlist: bool
+    skip_below: float = 0.0  # an agent skips ahead once it switches arms less often than this, per step
+    shortlist: bool = False
     singly: bool = False  # draw a jump's rewards one by one, so that skipping follows stepping's trajectory
 
 
-class Talk(NamedTuple):
-    """When agents talk, to whom, and what they do with the answer."""
+class Network(NamedTuple):
+    """The agents, how arms are dealt to them, when they gossip and whom they may ask."""
 
     agents: int
     sticky: int
-    ends: np.ndarray  # of phases, ending beyond the horizon
+    shuffle: bool
+    ends: np.ndarray  # of phases: those within the horizon, and one more
+    timing: int  # SYNCHRONOUS, ASYNCHRONOUS or IN_PYTHON
+    delta: float
     offsets: np.ndarray  # the gossip matrix in sparse rows; empty for the complete graph
     neighbours: np.ndarray
     cumulative: np.ndarray
-    asynchronous: bool
-    delta: float
-    fast_elimination: bool
-    relay: bool
-    shuffle: bool
 
 
 class State(NamedTuple):
     seeds: np.ndarray
     agents: np.ndarray  # (lanes,) AGENT
     slots: np.ndarray  # (lanes, width) SLOT
-    log: np.ndarray  # (lanes, checkpoints) ENTRY
-    archive: np.ndarray  # (capacity, lanes) EVIDENCE of evicted arms; unused rows are never touched
+    curves: np.ndarray  # (lanes, checkpoints) CHECKPOINT
+    evicted: np.ndarray  # (capacity, lanes) TALLY of each arm evicted; unused rows are never touched
+    recommendations: np.ndarray  # (lanes,) TALLY of the arm that each agent answers with
     queue: np.ndarray  # (seeds, agents): a heap of lanes by phase end
     order: np.ndarray  # (seeds, arms): the order in which arms are dealt
-    busy: np.ndarray  # (seeds,): whether the seed has steps left
+    busy: np.ndarray  # (seeds,): the agents that can take a step

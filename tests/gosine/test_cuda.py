@@ -43,7 +43,9 @@ def test_launches_match_the_cpu_and_compile():
     run = simulate(run_cases)
     for got, want in zip(run.result, run_cases(), strict=True):
         assert_same(got, want, rtol=1e-9)
-    assert len(run.launches) == 2 + 4  # `advance` once for each kind of index
+    assert (
+        len(run.launches) == 1 + 4 + 2
+    )  # `advance` once for each kind of index, `exchange` for each protocol
     assert set(run.compile()) == {"deal", "advance", "exchange"}
 
 
@@ -51,4 +53,4 @@ def test_an_own_index_matches_the_cpu_and_compiles():
     assert_same(simulate(run_own).result, run_own(), rtol=1e-9)
     checked = job(index=wavy)
     index = own_index(wavy, checked.index.fingerprint, False)
-    assert ".entry" in compile_launch(advance, index, checked.play, checked._allocate(range(1)), 1)
+    assert ".entry" in compile_launch(advance, index, checked.bandit, checked._allocate(range(1)), 1)

@@ -10,8 +10,9 @@ from scipy import sparse
 from banditcomm import InputError, gossip
 from banditcomm.gosine import conductance as module
 from banditcomm.gosine.conductance import conductance
-from banditcomm.gosine.graphs import FAMILIES, network
+from banditcomm.gosine.settings import FAMILIES
 from bench import gosine_conductance
+from tests.gosine.tools import built
 
 
 def by_definition(weights):
@@ -27,7 +28,7 @@ def dense(net):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_conductance_of_each_family_is_the_definitions(family):
     for agents in range(6 if family == "regular" else 2, 12):
-        net, found = network(family, agents), conductance(family, agents)
+        net, found = built(family, agents), conductance(family, agents)
         assert net.agents == len(dense(net)) == agents and nx.is_connected(nx.Graph(dense(net)))
         assert found.exact and found.low == found.high == pytest.approx(by_definition(dense(net)))
 
@@ -39,9 +40,9 @@ def test_the_search_is_exact_and_the_bounds_enclose_it(size, seed, directed):
     weights = random.integers(1, 9, (size, size)) * (random.random((size, size)) < 0.3)
     weights += np.roll(np.eye(size, dtype=int), 1, axis=1)
     weights = weights if directed else weights + weights.T
-    want, bounds = by_definition(weights), module._bounds(network(weights).weights)
+    want, (low, high) = by_definition(weights), module._bounds(built(weights).weights)
     assert conductance(weights).high == pytest.approx(want)
-    assert bounds.low - 1e-12 <= want <= bounds.high + 1e-12 and not bounds.exact
+    assert low - 1e-12 <= want <= high + 1e-12
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,7 @@ def test_large_graphs_get_labelled_bounds(graph, want):
     assert (
         want**2 / 4 <= found.low <= want * (1 + 1e-9) and want * (1 - 1e-9) <= found.high <= (2 * want) ** 0.5
     )
-    assert "Cheeger" in str(found) and "sweep cut" in str(found)
+    assert "Cheeger" in str(found) and "sweep cut" in str(found) and not found.exact
 
 
 def test_every_form_of_a_graph_gives_the_same_run(tmp_path):
@@ -80,7 +81,7 @@ def test_every_form_of_a_graph_gives_the_same_run(tmp_path):
 
 def test_a_row_that_nearly_sums_to_one_never_picks_a_stranger():
     matrix = np.array([[0, 0.5, 0.49999], [0.5, 0, 0.5], [1, 0, 0]], np.float32)
-    offsets, neighbours, cumulative = network(matrix).sampler()
+    offsets, neighbours, cumulative = built(matrix).gossip_matrix()
     assert neighbours.tolist() == [1, 2, 0, 2, 0]
     np.testing.assert_allclose(cumulative[offsets[1:] - 1], 1, rtol=1e-12)
 
@@ -111,8 +112,8 @@ def test_a_bad_graph_is_refused_with_its_cause(graph, words):
         gossip(graph=graph)
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".npy", ".edges", ".graphml", ".gml"])
-@pytest.mark.parametrize("content", [b"", b"a,b\n0,1\n1,0", b"\xff\xfe\x00\x01"])
+@pytest.mark.parametrize("suffix", [".csv", ".npy", ".edges", ".graphml", ".gml", ".net", ".mtx", ".gz"])
+@pytest.mark.parametrize("content", [b"", b"a,b\n0,1\n1", b"\xff\xfe\x00\x01"])
 def test_a_bad_file_is_refused(tmp_path, suffix, content):
     (path := tmp_path / f"graph{suffix}").write_bytes(content)
     with pytest.raises(InputError, match="^graph: "):
@@ -127,6 +128,7 @@ def test_a_bad_file_is_refused(tmp_path, suffix, content):
         ({"graph": "regular", "agents": 4}, "degree"),
         ({"graph": "barbell", "agents": 10**5}, "agents"),
         ({"graph": "ring", "agents": 1}, "agents"),
+        ({"graph": "ring", "degree": 4}, "degree"),
     ],
 )
 def test_sizes_that_do_not_fit_the_graph(given, name):

@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 from matplotlib.figure import Figure
 
-from banditcomm import InputError, gossip, load
+from banditcomm import InputError, estimate, gossip, load
 from banditcomm.cli.gossip import gossip as command
 from banditcomm.gosine import bounds
 from bench.timing import python
@@ -137,6 +137,25 @@ def test_a_result_resumes_saves_and_loads(tmp_path):
     for name, value in {"graph": "path", "means": np.linspace(0, 1, 7), "budget": [4], "skip": False}.items():
         with pytest.raises(InputError, match=name):
             gossip(**SMALL | {name: value}, out=tmp_path / "run")
+
+
+def test_a_difference_is_paired_by_seed_and_needs_the_same_problem():
+    ours, theirs = gossip(**SMALL), gossip(**SMALL, algorithm="no_comm")
+    assert (
+        ours.difference(theirs) == estimate(ours.regret - theirs.regret) and ours.difference(theirs).high < 0
+    )
+    assert ours.difference(theirs, "messages_per_agent").value == 7
+    for change in {"first_seed": 1}, {"horizon": 400}, {"agents": 4}, {"means": np.linspace(0, 1, 7)}:
+        with pytest.raises(InputError, match="^other: (has seeds 1 to 5|differs in)"):
+            ours.difference(gossip(**SMALL | change))
+    with pytest.raises(InputError, match="^other: must be a result"):
+        ours.difference(ours.regret)
+
+
+def test_the_table_says_when_a_few_seeds_dominate_and_shows_small_regrets():
+    assert "A few seeds dominate" in repr(gossip(alpha=0.1))
+    small = gossip(**SMALL | {"arms": None, "means": [0.50001, 0.5]})
+    assert "dominate" not in repr(small) and f"{small.regret.mean():.5f}" in repr(small)
 
 
 def test_bounds_have_their_textbook_values():

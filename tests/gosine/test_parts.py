@@ -15,7 +15,7 @@ from banditcomm.gosine.budgets import phases
 from banditcomm.gosine.indices import KlUcb, Ucb, kl_upper, level, scale, score
 from banditcomm.gosine.pulls import until_failure
 from banditcomm.gosine.state import AGENT, CERTAIN, SLOT
-from banditcomm.gosine.thompson import _draw_line, _set_hazard, _winner
+from banditcomm.gosine.thinning import _choose_threshold, _set_hazard, _winner
 from tests.gosine import reference
 
 
@@ -51,7 +51,7 @@ def test_kl_upper_matches_a_root_finder(logit, log_room):
 @numba.njit
 def sample(count, trials, chance, spare):
     held = np.zeros(1, SLOT)[0]
-    held.cutoff, held.wait = int(chance * CERTAIN), -1 / math.log(chance)
+    held.cutoff, held.streak_scale = int(chance * CERTAIN), -1 / math.log(chance)
     out = np.empty((4, count))
     for i in range(count):
         out[0, i] = draws.binomial(stream(i, 0), trials, chance)
@@ -83,13 +83,13 @@ def test_samplers_have_their_exact_laws(trials, chance, spare):
 
 @numba.njit
 def winners(agent, row, count):
-    leader, line, spare = _draw_line(agent, row)
+    leader, threshold, spare = _choose_threshold(agent, row)
     for slot in range(len(row)):
-        _set_hazard(row[slot], spare if slot == leader else 0, line, -1.0 if slot == leader else 1.0)
+        _set_hazard(row[slot], spare if slot == leader else 0, threshold, -1.0 if slot == leader else 1.0)
     wins = np.zeros(len(row))
     for clock in range(count):
         agent.clock = clock
-        wins[_winner(agent, row, leader, line, draws.exponential(stream(clock, 9), 0))] += 1
+        wins[_winner(agent, row, leader, threshold, draws.exponential(stream(clock, 9), 0))] += 1
     return wins
 
 

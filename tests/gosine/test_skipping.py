@@ -85,7 +85,7 @@ def test_a_seed_ignores_checkpoints_horizon_blocks_threads_and_pauses(case):
     )
     shared = np.isin(dense["checkpoints"], base["checkpoints"])
     np.testing.assert_array_equal(dense["regret"][:, shared], base["regret"])
-    with mock.patch("banditcomm.gosine.job.CALL_FUEL", 1000):
+    with mock.patch("banditcomm.gosine.job.CALL_WORK", 1000):
         alone = job(horizon=200_000, checkpoints=[777, 54_321], **common).run(range(3, 4), Machine())
     for name, values in alone.items():
         np.testing.assert_array_equal(values[0], base[name][3], err_msg=name)

@@ -4,6 +4,8 @@ import numpy as np
 from scipy import stats
 
 from banditcomm import gossip
+from banditcomm.gosine.graphs import build_graph
+from banditcomm.gosine.settings import GraphSettings
 from banditcomm.runner.job import Machine
 
 
@@ -12,10 +14,14 @@ def job(**settings):
     return gossip.prepare(**settings).job
 
 
-def outputs(seeds, play=(), **settings):
-    """Run a job with some of its `Play` replaced, such as singly=True."""
+def built(graph, agents=None):
+    return build_graph(GraphSettings(graph=graph, agents=agents))
+
+
+def outputs(seeds, bandit=(), **settings):
+    """Run a job with some of its `Bandit` replaced, such as singly=True."""
     checked = job(**settings)
-    return replace(checked, play=checked.play._replace(**dict(play))).run(range(seeds), Machine())
+    return replace(checked, bandit=checked.bandit._replace(**dict(bandit))).run(range(seeds), Machine())
 
 
 def assert_same_arrays(got, want):

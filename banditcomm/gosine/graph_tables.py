@@ -1,0 +1,245 @@
+"""Graphs in plain text: a list of edges, as from SNAP, KONECT, NetworkX or a spreadsheet, or a matrix.
+
+A fault in the file is a ValueError, to which `graph_files` adds the file's name.
+"""
+
+import csv
+import re
+from typing import Any, NamedTuple
+
+import networkx as nx
+import numpy as np
+
+from banditcomm.gosine.graph_weights import WEIGHT_NAMES, agent_order, weighted_edges, without_repeats
+
+WIDEST_LIST = 4  # columns without a header: two agents, a weight and a time
+UNIX_TIMES = 6e8, 4e9  # from 1989 to 2096
+_SOURCE = re.compile(r"(source|src|from|sender)[ _]?(node)?[ _]?(id)?|(node|id)[ _]?1", re.IGNORECASE)
+_TARGET = re.compile(
+    r"(target|dst|destination|to|receiver)[ _]?(node)?[ _]?(id)?|(node|id)[ _]?2", re.IGNORECASE
+)
+_NOT_A_WEIGHT = re.compile(r"|id|key|label|year|t|ts|unixts|.*(time|date).*")
+_KONECT = re.compile(r"(?P<form>a?sym|bip)\b\s*(?P<multigraph>positive|multi)?")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+
+def read_table(text: str, lists_edges: bool) -> Any:
+    """A NetworkX graph or a matrix. `lists_edges` says that the file's name rules a matrix out."""
+    comments, lines = [], {}
+    for number, line in enumerate(text.splitlines(), 1):
+        if line.lstrip().startswith(("#", "%")):
+            comments.append(line.strip("#% \t").lower())
+        elif line.strip(' \t,;|"'):
+            lines[number] = re.sub(r"^([\d\s.,;e+-]*\d\s*)#.*", r"\1", line)  # a comment may follow numbers
+    if not lines:
+        raise ValueError("it holds no edges and no matrix")
+    konect = _KONECT.match(comments[0]) if comments else None
+    directed = konect["form"] == "asym" if konect else _declared_direction(" ".join(comments))
+    if any(line.rstrip().endswith("}") for line in lines.values()):
+        return _simple(_with_attributes(list(lines.values())), directed)
+    separator = max("\t;|,", key=lambda mark: sum(mark in line for line in lines.values()))
+    rows = [Row(number, _cells(line, separator)) for number, line in lines.items()]
+    header, rows = _split_header(rows, [_cells(comment, separator) for comment in comments])
+    if not (lists_edges or konect or _end_columns(header)):
+        matrix = _matrix(header, rows, declares_direction=directed is not None)
+        if matrix is not None:
+            return matrix
+    if konect and konect["form"] == "bip":
+        rows = _with_sides_apart(rows)
+    edges = _edges(header, rows)
+    if konect and konect["multigraph"]:  # whose repeats add up
+        return edges if directed else _edges(header, rows, nx.MultiGraph)
+    return _simple(edges, True if edges.graph["typed"] else directed)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    """Spaces separate cells if the separator is absent, or if they part the line's first two numbers."""
+    if separator not in line or re.match(r"\s*[\d.]+ +[\d.]", line):
+        separator, line = " ", " ".join(line.split())
+    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _number(cell: str) -> float | None:
+    """A comma is a decimal point, but for one that could mark thousands, which makes the cell no number."""
+    try:
+        return None if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell) else float(cell.replace(",", "."))
+    except ValueError:
+        return None
+
+
+def _numbers(rows: list[Row], column: int) -> list[float]:
+    found = []
+    for row in rows:
+        if (number := _number(row.cell(column))) is None:
+            raise ValueError(
+                f"line {row.line} has {row.cell(column)!r} in column {column + 1}; write a plain number"
+            )
+        found.append(number)
+    with_point = next((row for row in rows if "." in row.cell(column)), None)
+    if with_point and any("," in row.cell(column) for row in rows):
+        line, cell = with_point.line, with_point.cell(column)
+        raise ValueError(f"line {line} has {cell!r} among decimal commas; write a plain number")
+    return found
+
+
+def _has_numbers(rows: list[Row], column: int) -> bool:
+    return any(_number(row.cell(column)) is not None for row in rows)
+
+
+def _end_columns(header: list[str]) -> list[int]:
+    """The columns that the header names as the source and the target, or none."""
+    found = [[k for k, name in enumerate(header) if end.fullmatch(name)] for end in (_SOURCE, _TARGET)]
+    return [columns[0] for columns in found] if all(found) else []
+
+
+def _split_header(rows: list[Row], comments: list[list[str]]) -> tuple[list[str], list[Row]]:
+    """The names of the columns, if any, and the rows of data. Titles are dropped."""
+    for at, row in enumerate(rows[:10]):
+        if _end_columns(row.cells):
+            return row.cells, rows[at + 1 :]
+    while len(rows) > 1 and len(rows[0].cells) == 1 and not _has_numbers(rows[:1], 0):
+        rows = rows[1:]
+    first, rest = rows[0].cells, rows[1:]
+    words_above_numbers = all(_number(cell) is None for cell in first) and any(
+        _has_numbers(rest[:1], column) for column in range(len(first))
+    )
+    if rest and (words_above_numbers or not first[0]):
+        return first, rest
+    return next((cells for cells in comments if _end_columns(cells)), []), rows
+
+
+def _matrix(header: list[str], rows: list[Row], declares_direction: bool) -> np.ndarray | None:
+    """The table as a matrix, or None if it is a list of edges."""
+    width, names = max(len(row.cells) for row in rows), [row.cell(0) for row in rows]
+    if header and width == len(rows) + 1 and sorted(header[-len(rows) :]) == sorted(names):
+        order = agent_order(names)  # rows and columns are both named, as pandas and R write them
+        columns = {name: _numbers(rows, k) for k, name in enumerate(header[-len(rows) :], 1)}
+        return np.transpose([columns[name] for name in order])[[names.index(name) for name in order]]
+    if width <= WIDEST_LIST:
+        words = sum(_number(name) is None for name in names)
+        if len(rows) > width + 1 or words > (1 if len(rows) == width else 0):  # one may be a slip in a matrix
+            return None
+        if _could_be_edges(rows):
+            fractions = any((_number(cell) or 0) % 1 for row in rows for cell in row.cells)
+            if len(rows) != width or header or declares_direction or fractions:
+                return None
+            fix = "For edges, add a first line '# undirected' or '# directed'; save a matrix as .npy"
+            raise ValueError(
+                f"its {width} rows of {width} numbers could be a list of edges or a matrix. {fix}"
+            )
+    elif header and len(rows) != width:
+        return None
+    return np.transpose([_numbers(rows, column) for column in range(width)])
+
+
+def _could_be_edges(rows: list[Row]) -> bool:
+    """Unlike a small matrix, edges join two different whole numbers, and have no weight of zero."""
+    ends = [(_number(row.cell(0)), _number(row.cell(1))) for row in rows]
+    if any(u is None or v is None or u == v or u % 1 or v % 1 for u, v in ends):
+        return False
+    agents = {end for pair in ends for end in pair}
+    return (len(agents) > 2 or len(rows) == 1) and all(_number(row.cell(2)) != 0 for row in rows)
+
+
+def _agent(row: Row, column: int) -> int | str:
+    """A whole number however it is written, or else a name."""
+    cell = row.cell(column)
+    if not cell:
+        raise ValueError(f"line {row.line} must name two agents, but is {' '.join(row.cells)[:60]!r}")
+    if cell[0] in "#%":  # rows that begin with it would have been lost as comments
+        raise ValueError(f"line {row.line} names {cell!r}, but {cell[0]} marks a comment; rename the agent")
+    if cell.isdecimal():
+        return int(cell)
+    number = _number(cell)
+    return int(number) if number is not None and number.is_integer() else cell
+
+
+def _with_sides_apart(rows: list[Row]) -> list[Row]:
+    """KONECT numbers each side of a bipartite graph from 1. The right side is made to follow the left."""
+    left, right = max(_numbers(rows, 0)), _numbers(rows, 1)
+    return [
+        Row(line, [cells[0], str(left + v), *cells[2:]]) for (line, cells), v in zip(rows, right, strict=True)
+    ]
+
+
+def _edges(header: list[str], rows: list[Row], kind: Any = nx.MultiDiGraph) -> Any:
+    """Every row as an edge. The graph is `typed` if rows say whether they are directed, as Gephi's do."""
+    names = [name.lower() for name in header]
+    source, target = _end_columns(header) or (0, 1)
+    weights = _named_weights(names, rows, {source, target}) if header else _third_column(rows)
+    types = [row.cell(names.index("type")).lower() if "type" in names else "" for row in rows]
+    edges = kind(typed="directed" in types)
+    for row, weight, direction in zip(rows, weights, types, strict=True):
+        u, v = _agent(row, source), _agent(row, target)
+        edges.add_edge(u, v, weight=weight)
+        if direction == "undirected":
+            edges.add_edge(v, u, weight=weight)
+    return edges
+
+
+def _named_weights(names: list[str], rows: list[Row], ends: set[int]) -> list[float]:
+    for row in rows:
+        if len(row.cells) > len(names):
+            raise ValueError(f"line {row.line} has {len(row.cells)} cells, and the header {len(names)}")
+    for name in (*WEIGHT_NAMES, "w"):
+        if name in names:
+            return _numbers(rows, names.index(name))
+    for column, name in enumerate(names):
+        if column not in ends and not _NOT_A_WEIGHT.fullmatch(name) and _has_numbers(rows, column):
+            raise ValueError(f"the column {name!r} may or may not hold weights; name it weight, or remove it")
+    return [1.0] * len(rows)
+
+
+def _third_column(rows: list[Row]) -> list[float]:
+    """The weights of a list without a header: 1 where there is none, or where the column holds times."""
+    for row in rows:
+        if len(row.cells) > WIDEST_LIST:
+            raise ValueError(f"line {row.line} has more than two agents, a weight and a time; add a header")
+    if all(re.match(r"\d{4}-\d\d-\d\d", row.cell(2)) for row in rows):
+        return [1.0] * len(rows)
+    weights = _numbers([Row(row.line, ["", "", row.cell(2) or "1"]) for row in rows], 2)
+    in_range = UNIX_TIMES[0] < min(weights) and max(weights) < UNIX_TIMES[1]
+    if in_range and any(weight % 10**6 for weight in weights):  # round billions are bandwidths, not times
+        return [1.0] * len(rows)
+    return weights
+
+
+def _with_attributes(lines: list[str]) -> Any:
+    """NetworkX's own lists, in which NumPy's numbers appear as np.float64(0.5)."""
+    lines = [re.sub(r"np\.\w+\((.*?)\)", r"\1", line) for line in lines]
+    delimiter = "," if any(",{" in line for line in lines) else None
+    return nx.parse_edgelist(lines, delimiter=delimiter, create_using=nx.MultiDiGraph)
+
+
+def _declared_direction(comments: str) -> bool | None:
+    """SNAP calls some undirected graphs "Directed graph (each unordered pair of nodes is saved once)"."""
+    if re.search(r"\b(un|non-?|not )directed\b|\bunordered pair", comments):
+        return False
+    return True if re.search(r"\bdirected\b", comments) else None
+
+
+def _simple(edges: Any, directed: bool | None) -> Any:
+    """A list that does not declare its direction is undirected, unless a pair's two ways differ."""
+    if directed is not None:
+        return without_repeats(edges, directed)
+    arcs = without_repeats(edges, directed=True)
+    weights = {(u, v): weight for u, v, weight in weighted_edges(arcs) if u != v}
+    both_ways = [(u, v) for u, v in weights if (v, u) in weights]
+    if any(weights[u, v] != weights[v, u] for u, v in both_ways):
+        return arcs
+    if 0 < len(both_ways) < len(weights) and nx.is_strongly_connected(arcs):
+        fix = "Add a first line '# directed' or '# undirected'"
+        raise ValueError(
+            f"it lists some pairs both ways and some one way, so its direction is unclear. {fix}"
+        )
+    return arcs.to_undirected()

@@ -1,0 +1,134 @@
+"""From a NetworkX graph, a dict or a matrix to one sparse matrix of weights, with the agents in order."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import networkx as nx
+import numpy as np
+from scipy import sparse
+
+from banditcomm.common import checks
+from banditcomm.common.checks import InputError
+from banditcomm.gosine.settings import MOST_AGENTS
+
+WEIGHT_NAMES = ("weight", "weights", "value")  # of an attribute or a column, in any case; the first counts
+_NUMERAL = re.compile(r"-?\d{1,100}")
+
+
+def weights_and_labels(graph: Any) -> tuple[Any, Sequence[Any]]:
+    """Edge weights and node labels. A matrix of whole numbers is an adjacency matrix."""
+    labels: Sequence[Any]
+    if isinstance(graph, Mapping):
+        graph = _from_dict(graph)
+    if isinstance(graph, nx.Graph):
+        labels = agent_order(graph)
+        weights = _from_networkx(graph, labels)
+    else:
+        matrix = graph if sparse.issparse(graph) else checks.array("graph", graph, 2)
+        check_square(matrix.shape)
+        weights, labels = canonical(matrix), range(matrix.shape[0])
+    wrong = ~((weights.data > 0) & (weights.data < 1e100))
+    if wrong.any():
+        entries, at = weights.tocoo(), np.argmax(wrong)
+        edge = f"[{labels[entries.row[at]]}, {labels[entries.col[at]]}]"
+        raise InputError("graph", f"entry {edge} is {entries.data[at]:g}; it must be finite and not negative")
+    if not isinstance(graph, nx.Graph) and (weights.data % 1).any():
+        _check_rows(weights)
+    return weights, labels
+
+
+def check_square(shape: tuple[int, ...]) -> None:
+    if shape != (shape[0], shape[0]) or shape[0] == 0:
+        raise InputError("graph", f"must be a square matrix with a row per agent, got {shape}")
+    if shape[0] > MOST_AGENTS:
+        raise InputError("graph", f"has {shape[0]:,} nodes; the limit is {MOST_AGENTS:,}")
+
+
+def canonical(matrix: Any) -> Any:
+    """A CSR array with sorted, distinct and non-zero entries, so that equal graphs give equal runs."""
+    weights = sparse.csr_array(matrix, dtype=float, copy=True)
+    weights.sum_duplicates()
+    weights.eliminate_zeros()
+    return weights
+
+
+def agent_order(nodes: Iterable[Any]) -> list[Any]:
+    """Numbered nodes in numerical order, whether they are integers or text. Others in the order given."""
+    nodes = list(nodes)
+    if all(
+        isinstance(node, Integral) or (isinstance(node, str) and _NUMERAL.fullmatch(node)) for node in nodes
+    ):
+        return sorted(nodes, key=int)
+    return nodes
+
+
+def weighted_edges(graph: Any) -> list[tuple[Any, Any, float]]:
+    """Each edge with its weight. Without one, it has the default that GraphML declared, or else 1."""
+    defaults = graph.graph.get("edge_default", {})
+    names = {str(name).lower(): name for name in set(defaults).union(*(e[2] for e in graph.edges(data=True)))}
+    name = next((names[known] for known in WEIGHT_NAMES if known in names), "weight")
+    try:
+        return [
+            (u, v, float(weight)) for u, v, weight in graph.edges(data=name, default=defaults.get(name, 1))
+        ]
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError("graph", f"needs numbers for any edge weights: {error}") from None
+
+
+def _from_networkx(graph: Any, labels: Sequence[Any]) -> Any:
+    """The weights of parallel edges add up."""
+    if not labels:
+        raise InputError("graph", "needs nodes, and has none")
+    check_square(shape := (len(labels), len(labels)))
+    place = {label: at for at, label in enumerate(labels)}
+    edges = [(place[u], place[v], weight) for u, v, weight in weighted_edges(graph)]
+    if not graph.is_directed():
+        edges += [(v, u, weight) for u, v, weight in edges if u != v]
+    rows, columns, weights = np.reshape(edges, (-1, 3)).T
+    return canonical(sparse.coo_array((weights, (rows.astype(int), columns.astype(int))), shape))
+
+
+def _from_dict(neighbours: Mapping[Any, Any]) -> Any:
+    """Each agent maps to a list of neighbours, or to a dict from neighbours to weights or to attributes."""
+    graph = nx.MultiDiGraph()
+    graph.add_nodes_from(neighbours)
+    try:
+        for agent, others in neighbours.items():
+            for other, about in (others if isinstance(others, Mapping) else dict.fromkeys(others, 1)).items():
+                graph.add_edges_from((agent, other, dict(edge)) for edge in _attributes(about))
+    except (TypeError, ValueError):
+        raise InputError("graph", "a dict must map each agent to the agents that it may ask") from None
+    for stranger in graph.nodes - neighbours.keys():
+        raise InputError("graph", f"neighbour {stranger!r} is not one of the {len(neighbours)} agents")
+    return graph
+
+
+def _attributes(about: Any) -> Iterable[Mapping[Any, Any]]:
+    """Those of each edge to one neighbour. NetworkX's dict of a multigraph has a level more, by edge."""
+    if not isinstance(about, Mapping):
+        return [{"weight": about}]
+    if about and all(isinstance(each, Mapping) for each in about.values()):
+        return about.values()
+    return [about]
+
+
+def _check_rows(weights: Any) -> None:
+    rows, columns = (np.abs(weights.sum(axis=axis) - 1) > checks.ROW_TOLERANCE for axis in (1, 0))
+    if rows.any():
+        at = int(np.argmax(rows))
+        hint = "For weighted edges, give a list of edges or a NetworkX graph"
+        problem = f"row {at} of the gossip matrix sums to {weights.sum(axis=1)[at]:g}, not 1"
+        raise InputError("graph", f"{problem}. {hint if columns.any() else 'It looks transposed'}")
+
+
+def without_repeats(graph: Any, directed: bool) -> Any:
+    """A file's edges as a simple graph. An edge may be listed again, but not with another weight."""
+    simple = nx.DiGraph() if directed else nx.Graph()
+    simple.add_nodes_from(graph)
+    for u, v, weight in weighted_edges(graph):
+        if simple.has_edge(u, v) and (first := simple[u][v]["weight"]) != weight:
+            raise ValueError(f"the edge {u} to {v} has the weights {first:g} and {weight:g}; list it once")
+        simple.add_edge(u, v, weight=weight)
+    return simple

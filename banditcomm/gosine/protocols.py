@@ -1,0 +1,94 @@
+"""The compiled protocols. Each is a NamedTuple of settings with the three steps of a `GossipProtocol`:
+
+    recommend   the slot whose tally the agent sends
+    ask         a point in [0, 1), which picks a neighbour from the agent's row of the gossip matrix
+    receive     choose the guests of the next phase
+
+The steps are GosInE's unless a protocol registers its own. `algorithms` gives protocols their names.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from banditcomm.compiled.jit import inline
+from banditcomm.compiled.rng import uniform
+from banditcomm.gosine.dispatch import by_class
+from banditcomm.gosine.indices import kl_upper
+from banditcomm.gosine.slots import copy_tally, find, set_guests
+from banditcomm.gosine.state import Record, State
+
+
+class Gosine(NamedTuple):
+    """Recommend the arm played most in the phase, and let the arm received replace the less played guest."""
+
+    fast_elimination: bool
+
+
+@by_class
+def rank(protocol: Any, held: Record) -> float:
+    """How good the agent thinks a held arm is."""
+    return float(held.pulls - held.start)
+
+
+@by_class
+def recommend(protocol: Any, agent: Record, slots: Any) -> int:
+    choice, top = 0, -1.0
+    for slot in range(agent.arms):
+        value = rank(protocol, slots[slot])
+        if value > top:
+            choice, top = slot, value
+    return choice
+
+
+@by_class
+def ask(protocol: Any, agent: Record) -> float:
+    return uniform(agent.gossip_key, 2 * agent.phase + 1)  # even counters draw the lengths of phases
+
+
+@by_class
+def receive(protocol: Any, means: np.ndarray, state: State, lane: int, message: Record) -> None:
+    _insert_eliminate(protocol, means, state, lane, message.arm)
+
+
+@inline
+def _insert_eliminate(protocol: Any, means: np.ndarray, state: State, lane: int, arm: int) -> None:
+    agent, slots = state.agents[lane], state.slots[lane]
+    if protocol.fast_elimination:
+        kept = state.recommendations[lane].arm
+    elif find(slots, agent.arms, arm) == agent.arms:
+        upper, lower = slots[agent.sticky], slots[agent.sticky + 1]
+        kept = np.int64(lower.arm if rank(protocol, lower) > rank(protocol, upper) else upper.arm)
+    else:
+        return
+    set_guests(means, agent, slots, state.evicted[:, lane], (kept, arm))
+
+
+class Relay(NamedTuple):
+    """Rank arms by a lower confidence bound, take neighbours in turn, and adopt a tally with more pulls."""
+
+    fast_elimination: bool
+
+
+GOLDEN = (math.sqrt(5) - 1) / 2  # steps of this size spread most evenly around a circle
+
+
+@rank.register(Relay)
+def _relay_rank(protocol: Relay, held: Record) -> float:
+    return 1.0 - kl_upper(1.0 - held.wins / held.pulls, 1.0 / held.pulls) if held.pulls else 0.0
+
+
+@ask.register(Relay)
+def _relay_ask(protocol: Relay, agent: Record) -> float:
+    point = uniform(agent.gossip_key, 1) + agent.phase * GOLDEN
+    return point - int(point)
+
+
+@receive.register(Relay)
+def _relay_receive(protocol: Relay, means: np.ndarray, state: State, lane: int, message: Record) -> None:
+    _insert_eliminate(protocol, means, state, lane, message.arm)
+    slots = state.slots[lane]
+    held = slots[find(slots, state.agents[lane].arms, message.arm)]
+    if message.pulls > held.pulls:  # never a sum, which would count pulls twice
+        copy_tally(message, held)

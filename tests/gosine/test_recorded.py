@@ -1,0 +1,69 @@
+"""Numbers and stored settings of release 0.1.0. A change here strands users' folders and published runs."""
+
+import pytest
+
+from banditcomm import gossip
+
+# Settings, then the final regret and the messages, each summed over three seeds of 20,000 steps.
+RECORDED = [
+    ({"index": "ucb", "algorithm": "gosine"}, 1303.399189, 1215),
+    ({"index": "ucb", "algorithm": "async"}, 1405.275225, 1111),
+    ({"index": "ucb", "algorithm": "no_comm"}, 8323.308018, 0),
+    ({"index": "ucb", "algorithm": "full"}, 923.400811, 900000),
+    ({"index": "ucb", "algorithm": "full_batched"}, 782.713514, 900000),
+    ({"index": "ucb", "fast_elimination": True, "graph": "ring", "shuffle": True}, 1222.721622, 1215),
+    ({"index": "klucb", "algorithm": "gosine"}, 135.891622, 1215),
+    ({"index": "klucb", "algorithm": "async"}, 191.513243, 1111),
+    ({"index": "klucb", "algorithm": "full_batched"}, 98.052703, 900000),
+    ({"index": "klucb", "fast_elimination": True, "graph": "ring", "shuffle": True}, 578.585225, 1215),
+    ({"index": "thompson", "algorithm": "gosine"}, 144.170991, 1215),
+    ({"index": "thompson", "algorithm": "async"}, 230.649099, 1111),
+    ({"index": "thompson", "algorithm": "full_batched"}, 75.163514, 900000),
+    ({"index": "thompson", "fast_elimination": True, "graph": "ring", "shuffle": True}, 478.92009, 1215),
+    ({"algorithm": "relay"}, 82.798198, 1215),
+    ({"algorithm": "relay", "fast_elimination": True, "graph": "star", "shuffle": True}, 250.085405, 1215),
+    ({"agents": 2, "arms": 3}, 949.25, 162),
+    ({"skip": False}, 1306.791171, 1215),
+    ({"budget": [5, 50, 20000]}, 13439.307117, 135),
+    ({"agents": 3, "arms": 100}, 7187.069931, 243),
+]
+
+
+@pytest.mark.parametrize("given, regret, messages", RECORDED)
+def test_the_numbers_are_those_recorded(given, regret, messages):
+    result = gossip(horizon=20_000, seeds=3, **given)
+    assert result.regret.sum() == pytest.approx(regret, abs=1e-5) and result["messages"].sum() == messages
+
+
+def test_a_stored_folder_has_the_same_settings_and_arrays():
+    result = gossip(horizon=20_000, seeds=1, per_agent=True, index="ucb", algorithm="gosine")
+    assert result.settings == {
+        "algorithm": "gosine",
+        "index": "ucb",
+        "alpha": 4.0,
+        "fast_elimination": False,
+        "agents": 15,
+        "arms": 40,
+        "means": "187f16eb26dfe9ca",
+        "shuffle": False,
+        "graph": "complete",
+        "budget": "t^(1/3)",
+        "allowed_messages": 27,
+        "delta": None,
+        "horizon": 20000,
+        "checkpoints": "f7939d14beb922e3",
+        "per_agent": True,
+        "skip": True,
+    }
+    assert set(result.per_seed) == {
+        "agent_regret",
+        "spread_time",
+        "agent_holds",
+        "regret",
+        "settle_time",
+        "agent_first_held",
+        "messages",
+        "agent_final_regret",
+        "agent_messages",
+        "holders",
+    }
