@@ -98,8 +98,7 @@ def summaries(seeds: int) -> Iterator[Row]:
     names = "error_observed", "error_true"
 
     def interval(name: str) -> Any:
-        bootstrap = partial(stats.bootstrap, n_resamples=2000, batch=50, method="percentile")
-        return bootstrap((result[name],), np.mean).confidence_interval
+        return stats.ttest_1samp(result[name], 0).confidence_interval()
 
     def ours() -> None:
         figure, (ax,) = style.panels()
@@ -114,19 +113,19 @@ def summaries(seeds: int) -> Iterator[Row]:
         figure.savefig(io.BytesIO())
 
     curve, scipy = best(partial(result.curve, names[0]), 2), best(partial(interval, names[0]), 1)
-    yield Row(f"intervals at 30 checkpoints, {seeds:,} seeds", curve, "scipy.stats.bootstrap", scipy)
+    yield Row(f"intervals at 30 checkpoints, {seeds:,} seeds", curve, "SciPy's plain t interval", scipy)
     yield Row(f"plot two curves, {seeds:,} seeds", best(ours, 2), "SciPy and Matplotlib", best(by_hand, 1))
 
 
-def sweeping(cells: int) -> Row:
-    epsilons = np.linspace(0.1, 0.9, cells)
+def sweeping(combinations: int) -> Row:
+    epsilons = np.linspace(0.1, 0.9, combinations)
 
     def loop() -> None:
         for epsilon in epsilons:
             list(map(banditcomm.estimate, banditcomm.chain(epsilon=epsilon).metrics().values()))
 
     ours = best(lambda: banditcomm.sweep(banditcomm.chain, {"epsilon": epsilons}), 2)
-    return Row(f"sweep {cells} chains", ours, "a loop of calls", best(loop, 2))
+    return Row(f"sweep {combinations} chains", ours, "a loop of calls", best(loop, 2))
 
 
 def rows(quick: bool) -> Iterator[Row]:

@@ -49,7 +49,7 @@ class Archive:
     path: Path
     about: dict[str, Any]
     members: dict[str, Member]
-    stamp: tuple[int, int]
+    stamp: tuple[int, int]  # the file's size and time of change, to notice if it is replaced
 
     @property
     def seeds(self) -> range:
@@ -127,7 +127,7 @@ class OnDisk(Mapping[str, np.ndarray]):
 
             yield self._gather(name, (self._count, min(step, width - start)), pick, "F")
 
-    def settle(self) -> Mapping[str, np.ndarray]:
+    def read_if_small(self) -> Mapping[str, np.ndarray]:
         """Plain arrays if they are small, and otherwise this."""
         if sum(map(self.nbytes, self)) > EAGER_BYTES:
             return self
@@ -204,7 +204,7 @@ def read(path: Path) -> Archive:
                 members = {name: _member(file, archive.getinfo(f"{name}.npy")) for name in names}
         except (InputError, MemoryError):
             raise
-        except Exception as error:  # zipfile answers a wrong byte with any of a dozen types
+        except Exception as error:  # zipfile raises many types of error for a wrong byte
             if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
                 raise  # a failing disk or network says nothing about the file
             raise Damaged(str(path), f"is damaged or cut short ({error})") from None

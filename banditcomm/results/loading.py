@@ -42,5 +42,10 @@ def _result(path: Path, per_seed: OnDisk, seeds: range, seconds: float) -> Resul
         made = f"{about['kind']!r}, from banditcomm {about['version']}"
         raise InputError(str(path), f"holds a kind of result that release {__version__} lacks ({made})")
     return getattr(import_module(kind.module), kind.result_class)(
-        about["settings"], seeds, per_seed.settle(), per_seed.oldest.shared(), seconds, about["version"]
+        about["settings"],
+        seeds,
+        per_seed.read_if_small(),
+        per_seed.oldest.shared(),
+        seconds,
+        about["version"],
     )

@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Number
 from pathlib import Path
@@ -13,12 +13,13 @@ import numpy as np
 from banditcomm.common import checks
 from banditcomm.common.checks import InputError
 from banditcomm.results.result import Result
-from banditcomm.results.stats import Estimate, estimate
+from banditcomm.results.stats import Estimate, dominance_note, estimate
 from banditcomm.results.tables import Table
 
 COLUMNS = ("metric", "value", "low", "high", "seed", "folder")  # those that follow the settings
 SHOWN_ROWS = 60
 KEPT_BYTES = 2**28  # of per-seed metrics, for pairing. Those of further runs are read from their folders
+_DOMINATED = "a few seeds dominate"  # a mark on a group of rows, which is no column
 
 Metrics = dict[str, np.ndarray]
 
@@ -114,7 +115,7 @@ class Sweep(dict[str, np.ndarray]):
         drawn = checks.choices("metrics", default if metrics is None else metrics, present)
         statistic = self.statistic or "mean"
         table = self if self.statistic else _tabulate(self.runs, _all_rows(self.runs, "mean"), "mean", (), "")
-        lines: dict[str, list[tuple[Any, Estimate]]] = {}
+        lines: sweep_plot.Lines = {}
         for k in np.flatnonzero([metric in drawn for metric in table["metric"]]).tolist():
             words = [table["metric"][k], *(f"{name} = {table[name][k]}" for name in others)]
             lines.setdefault(", ".join(words), []).append((label(table[x][k]), table._estimate(k)))
@@ -169,6 +170,8 @@ def label(value: Any) -> Any:
         return label(value.tolist())
     if isinstance(value, list | tuple):
         return tuple(map(label, value))
+    if isinstance(value, Mapping):
+        return str({key: label(item) for key, item in value.items()})
     return value if isinstance(value, Number | str | None) else getattr(value, "__name__", str(value))
 
 
@@ -207,7 +210,8 @@ def _rows(run: Run, metrics: Metrics, statistic: str | None) -> list[dict[str, A
         else:
             summary = np.array([estimate(values, statistic)], float).T
             numbers = dict(zip(Estimate._fields, summary, strict=True))
-        groups.append(run.labels | {"metric": metric} | numbers | folder)
+        dominated = statistic == "mean" and bool(dominance_note(values))
+        groups.append(run.labels | {"metric": metric, _DOMINATED: dominated} | numbers | folder)
     return groups
 
 
@@ -228,6 +232,12 @@ def _tabulate(
     notes = [f"Each value less that of {baseline} on the same seed."] if baseline else []
     if statistic is not None:
         notes.append(f"The {statistic} over seeds, with its 95% interval.")
+    if dominated := [group for group in groups if group[_DOMINATED]]:
+        first = [dominated[0]["metric"], *(f"{name} = {dominated[0][name]}" for name in runs[0].labels)]
+        notes.append(
+            f"In {len(dominated):,} of the rows a few seeds dominate the mean, first at {', '.join(first)}. "
+            "Those intervals may be too narrow; run more seeds."
+        )
     sweep.note = " ".join(notes)
     return sweep
 

@@ -41,7 +41,7 @@ def read(folder: Path, load_run: Callable[[Path, range | None], Any]) -> Sweep:
         builder.add(labels, load_run(path, seeds), path)
     sweep = builder.finish()
     if others := len(set(_run_folders(folder)) - {path for _, path, _ in runs}):
-        sweep.note += f" The folder has {others:,} more runs, which `load` opens from their subfolders."
+        sweep.note += f" Runs of other sweeps in the folder: {others:,}. `load` opens each one's subfolder."
     return sweep
 
 

@@ -14,7 +14,7 @@ from banditcomm.runner.job import Job, Machine
 from banditcomm.runner.options import Request
 
 BLOCK_BYTES = 2**23  # of one block's outputs
-BLOCK_COPIES = 3  # per worker: a block's steps, the steps joined, and a finished block not yet stored
+BLOCK_COPIES = 3  # per worker: a running block's parts, the parts joined, and a block not yet stored
 
 
 class Threads:
@@ -27,7 +27,7 @@ class Threads:
         self.job, self.request, self.machine = job, request, Machine()
         self.workers = min(request.threads or numba.config.NUMBA_NUM_THREADS, len(request.seeds))
         budget = BLOCK_BYTES * 8 // min(max(self.workers, 8), 64)
-        self.most = max(1, min(budget // max(1, job.output_bytes()), len(request.seeds)))
+        self.largest_block = max(1, min(budget // max(1, job.output_bytes()), len(request.seeds)))
         self.grain = min(getattr(job, "grain", 1), -(-len(request.seeds) // self.workers))
         self.fit(self._spare_memory())
 
@@ -44,7 +44,7 @@ class Threads:
     def fit(self, free: int) -> None:
         """Use no more workers than fit in `free` bytes, or refuse."""
         each = self.worker_bytes + self.job.working_bytes()
-        each += BLOCK_COPIES * self.most * self.job.output_bytes()
+        each += BLOCK_COPIES * self.largest_block * self.job.output_bytes()
         limits.require("settings", "one running seed", each, free, "Make the problem smaller")
         fitting = free // max(1, each)
         if self.request.threads is None:
@@ -67,12 +67,12 @@ class Threads:
             self.stop()
             self._pool.shutdown(wait=False, cancel_futures=True)
 
-    def width(self) -> int:
+    def concurrency(self) -> int:
         """How many blocks can run at once just now."""
         return self.workers
 
-    def submit(self, seeds: range, step: int) -> Future[Block]:
-        return self._pool.submit(run_block, self.job, self.machine, seeds, step)
+    def submit(self, seeds: range, per_call: int) -> Future[Block]:
+        return self._pool.submit(run_block, self.job, self.machine, seeds, per_call)
 
     def collect(self, future: Future[Block]) -> Block:
         return future.result()
@@ -94,14 +94,14 @@ class Cuda(Threads):
         self.machine = gpu = Gpu()
         output = max(1, self.job.output_bytes())
         each = self.job.working_bytes() + output
-        room = gpu.free_bytes // 2  # the last block's arrays are freed lazily
+        room = gpu.free_bytes // 2  # the previous block's arrays may not have been freed yet
         limits.require("settings", "one running seed", each, room, "Make the problem smaller", "GPU memory")
-        staged = free // (2 * each + BLOCK_COPIES * output)  # a block's arrays start on the host
-        self.workers, self.most = 1, max(1, min(room // each, staged, 2**27 // output, 2**20))
-        self.grain = min(self.most, 2**14)  # fewer threads than a GPU has take no less time
+        fit_on_host = free // (2 * each + BLOCK_COPIES * output)  # arrays are built there, then moved
+        self.workers, self.largest_block = 1, max(1, min(room // each, fit_on_host, 2**27 // output, 2**20))
+        self.grain = min(self.largest_block, 2**14)  # a smaller block would leave most of the GPU idle
 
     def warm_up(self) -> None:
-        if not Cuda._announced:  # numba-cuda does not send the event that `announce_compilation` hears
+        if not Cuda._announced:  # `announce_compilation` is not told when numba-cuda compiles
             Cuda._announced = True
             print("Compiling CUDA kernels, once for this process.", file=sys.stderr, flush=True)
         self.job.warm_up(self.machine)

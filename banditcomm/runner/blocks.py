@@ -17,11 +17,11 @@ from llvmlite.binding import get_host_cpu_name
 
 from banditcomm.runner.job import Arrays, Job, Machine, Stopped
 
-STEP_SECONDS = 0.2  # one call of `Job.run`, between which an interrupt is seen
-LEAST_SECONDS = 0.02  # below this, handing a block over costs more than balancing the load gains
-MOST_SECONDS = 60.0
-AT_RISK = 0.05  # the share of the time so far that one block may take, and so that a kill may lose
-GROWTH = 16  # over the largest block timed so far, in case its seeds were lucky ones
+CALL_SECONDS = 0.2  # the aim for one call of `Job.run`. An interrupt is noticed between calls
+SHORTEST_SECONDS = 0.02  # for a block. Below this, handing it over costs more than an even load gains
+LONGEST_SECONDS = 60.0
+SHARE_OF_ELAPSED = 0.05  # a block may take this share of the time so far, and a kill loses no more
+GROWTH = 16  # a block is at most this many times the largest one timed, whose seeds may have been quick
 
 # Read on import, so that it describes the running code even if the files are edited later.
 _SOURCE = hashlib.sha256(
@@ -47,49 +47,51 @@ def build() -> dict[str, str]:
     }
 
 
-def run_block(job: Job, machine: Machine, seeds: range, step: int) -> Block:
-    """Run `seeds`, `step` at a time. If the machine is stopped, return those that had finished."""
+def run_block(job: Job, machine: Machine, seeds: range, per_call: int) -> Block:
+    """Run `seeds`, `per_call` at a time. If the machine is stopped, return those that had finished."""
     started, parts = time.perf_counter(), []
     with suppress(Stopped):
-        for start in range(0, len(seeds), step):
+        for start in range(0, len(seeds), per_call):
             machine.poll()
-            parts.append(job.run(seeds[start : start + step], machine))
+            parts.append(job.run(seeds[start : start + per_call], machine))
     names = parts[0] if parts else ()
     arrays = (
         parts[0] if len(parts) == 1 else {name: np.concatenate([p[name] for p in parts]) for name in names}
     )
-    return Block(seeds[: len(parts) * step], arrays, time.perf_counter() - started, build())
+    return Block(seeds[: len(parts) * per_call], arrays, time.perf_counter() - started, build())
 
 
 class Schedule:
     """Cuts the missing seeds into blocks, by the time that earlier ones took.
 
-    Blocks and their steps are multiples of `grain` seeds, up to `most`. They start at one grain, lengthen as
-    the run goes on, so that a night's run leaves thousands of files and not millions, and shorten at the
-    end, so that the workers finish together.
+    `grain` is the number of seeds that a job runs together. A block is a multiple of it, up to `limit` seeds.
+    Blocks lengthen as the run goes on, so that a night's run leaves thousands of files and not millions.
+    They shorten at the end, so that the workers finish together.
     """
 
-    def __init__(self, missing: Iterable[range], grain: int, most: int) -> None:
-        self._missing, self._grain, self._most = deque(missing), min(grain, most), most
+    def __init__(self, missing: Iterable[range], grain: int, limit: int) -> None:
+        self._missing, self._grain, self._limit = deque(missing), min(grain, limit), limit
         self.remaining = sum(map(len, self._missing))
         self._largest, self._seeds, self._seconds = 0, 0.0, 1e-9
 
     def observe(self, block: Block) -> None:
         self._largest = max(self._largest, len(block.seeds))
-        self._seeds = 0.8 * self._seeds + len(block.seeds)  # forget slowly, as machines change speed
+        self._seeds = 0.8 * self._seeds + len(block.seeds)  # a moving average, as machines change speed
         self._seconds = 0.8 * self._seconds + block.seconds + 1e-9
 
     def take(self, workers: int, elapsed: float) -> tuple[range, int]:
-        """The next block, and its step."""
+        """The next block, and how many of its seeds to pass to each call of `Job.run`."""
         rate = self._seeds / self._seconds
-        size = min(rate * min(max(AT_RISK * elapsed, STEP_SECONDS), MOST_SECONDS), GROWTH * self._largest)
+        size = min(
+            rate * min(max(SHARE_OF_ELAPSED * elapsed, CALL_SECONDS), LONGEST_SECONDS), GROWTH * self._largest
+        )
         if workers > 1:
-            size = min(size, max(self.remaining / (2 * workers), rate * LEAST_SECONDS))
-        grains = max(1, int(min(size, self._most) / self._grain))
+            size = min(size, max(self.remaining / (2 * workers), rate * SHORTEST_SECONDS))
+        grains = max(1, int(min(size, self._limit) / self._grain))
         count = grains * self._grain
         gap = self._missing.popleft()
         if len(gap) > count:
             self._missing.appendleft(gap[count:])
         self.remaining -= len(gap[:count])
-        steps = max(1, round(count / max(rate * STEP_SECONDS, self._grain)))
-        return gap[:count], -(-grains // steps) * self._grain
+        calls = max(1, round(count / max(rate * CALL_SECONDS, self._grain)))
+        return gap[:count], -(-grains // calls) * self._grain

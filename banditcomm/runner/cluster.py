@@ -29,7 +29,7 @@ from banditcomm.runner.options import RunOptions, check_options
 RETRIES = 2  # of a task that raises. Dask's `allowed-failures` counts those whose worker dies
 CONNECT_SECONDS = 10
 LOOPBACK = "127.0.0.1"
-# Without a dashboard nobody reads these samples, and taking them costs several percent of a core each.
+# Dask's profiler and clock serve only its dashboard, and cost each worker several percent of a core.
 _NO_MONITORING = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"}
 
 
@@ -153,13 +153,13 @@ class Dask(Threads):
         if not stayed:
             print("Waiting for Dask workers.", file=sys.stderr, flush=True)
 
-    def width(self) -> int:
+    def concurrency(self) -> int:
         with _lost_cluster(self._client):
             return max(1, sum(self._client.nthreads().values()))
 
-    def submit(self, seeds: range, step: int) -> Future[Block]:
+    def submit(self, seeds: range, per_call: int) -> Future[Block]:
         with _lost_cluster(self._client):
-            return self._pool.submit(partial(self._task, seeds, step), key=f"seeds-{uuid.uuid4().hex}")
+            return self._pool.submit(partial(self._task, seeds, per_call), key=f"seeds-{uuid.uuid4().hex}")
 
     def collect(self, future: Future[Block]) -> Block:
         with _lost_cluster(self._client):
@@ -207,14 +207,14 @@ def _unpickled(job: bytes) -> Job:
     return pickle.loads(job)
 
 
-def _task(pickled: bytes, code: str, run: str, seeds: range, step: int) -> Block:
+def _task(pickled: bytes, code: str, run: str, seeds: range, per_call: int) -> Block:
     job = _unpickled(pickled)
     if fingerprint(type(job).__module__) != code:
         raise InputError("client", "a worker's banditcomm has other kernels than this one; install the same")
     if not seeds:
         job.warm_up(_machine(run))
         return Block(seeds, {}, 0.0, build())
-    return run_block(job, _machine(run), seeds, step)
+    return run_block(job, _machine(run), seeds, per_call)
 
 
 def _stop(run: str) -> None:

@@ -14,7 +14,7 @@ from banditcomm.common.checks import InputError
 from banditcomm.runner.job import Machine
 
 THREADS_PER_BLOCK = 128  # small enough to launch whatever number of registers a body needs
-cuda: Any = None  # a global, as the simulator swaps it there and cannot see into a closure
+cuda: Any = None  # numba.cuda. The simulator replaces it in a kernel's globals, so it must be one
 
 
 def library() -> ModuleType:

@@ -13,7 +13,7 @@ class Stopped(Exception):
 
 
 class Machine:
-    """Where a block runs. This is the CPU; `runner.cuda.Gpu` overrides the three transfers and `launch`."""
+    """Where a block runs. This is the CPU, and `runner.cuda.Gpu` is the other kind."""
 
     is_gpu = False
 
@@ -56,12 +56,15 @@ class Machine:
 class Job(Protocol):
     """A validated, picklable simulation. A seed's output depends on the settings and that seed alone.
 
-    A job that runs several seeds together for the price of fewer may say how many in an attribute `grain`.
-    The CPU then hands it multiples of that.
+    A job that is faster when it runs several seeds together may say how many in an attribute `grain`. The
+    CPU then hands it multiples of that. Dask pickles a job with cloudpickle, so it may hold users' functions.
     """
 
     def settings(self) -> dict[str, Any]:
-        """Everything that decides the numbers, as JSON values. Arrays and functions appear as digests."""
+        """Everything that decides the numbers, as JSON values. Arrays and functions appear as digests.
+
+        A release may add a key. If it renames a value or changes a default, older folders no longer resume.
+        """
 
     def shared(self) -> Arrays:
         """Outputs that are the same for every seed, such as the checkpoints."""

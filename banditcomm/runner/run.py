@@ -26,7 +26,7 @@ from banditcomm.runner.subfolders import Subfolder
 R = TypeVar("R", bound=Result)
 
 BACKENDS: dict[str, type[Threads]] = {"threads": Threads, "dask": Dask, "cuda": Cuda}
-TICK_SECONDS = 0.5  # between redraws of the progress bar, and looks at the size of a cluster
+TICK_SECONDS = 0.5  # between redraws of the progress bar, and between counts of a cluster's workers
 GRACE_SECONDS = 2.0  # for stopped blocks to hand back their finished seeds
 
 
@@ -65,7 +65,7 @@ def _run(backend: Threads, out: Path | None, about: dict[str, Any], result_type:
         if isinstance(store, Folder):
             refuse_other_kernels(store, backend)
             store.begin()
-        schedule = Schedule(store.missing(), backend.grain, backend.most)
+        schedule = Schedule(store.missing(), backend.grain, backend.largest_block)
         with _progress(request.progress, len(request.seeds), schedule.remaining) as advance:
             started = time.perf_counter()
             _compute(schedule, backend, store, advance)
@@ -78,14 +78,14 @@ def _compute(
 ) -> None:
     running: set[Future[Block]] = set()
     started = looked = time.perf_counter()
-    width = backend.width()
+    concurrency = backend.concurrency()
     try:
         while schedule.remaining or running:
             if (now := time.perf_counter()) > looked + TICK_SECONDS:
-                width, looked = backend.width(), now
+                concurrency, looked = backend.concurrency(), now
                 advance(0)
-            while schedule.remaining and len(running) < 2 * width:  # a spare each, so that none waits
-                running.add(backend.submit(*schedule.take(width, now - started)))
+            while schedule.remaining and len(running) < 2 * concurrency:  # a block queued for each
+                running.add(backend.submit(*schedule.take(concurrency, now - started)))
             for future in wait(running, TICK_SECONDS, FIRST_COMPLETED).done:
                 store.add(block := backend.collect(future))
                 running.remove(future)
@@ -94,7 +94,7 @@ def _compute(
     except BaseException as error:
         backend.stop()
         if isinstance(store, Folder):
-            _salvage(running, store)
+            _store_finished(running, store)
             saved = len(store.seeds) - sum(map(len, store.missing()))
             error.add_note(
                 f"{saved:,} of {len(store.seeds):,} seeds are saved in {store.path}. Run again to continue."
@@ -104,7 +104,7 @@ def _compute(
         raise
 
 
-def _salvage(running: set[Future[Block]], folder: Folder) -> None:
+def _store_finished(running: set[Future[Block]], folder: Folder) -> None:
     for future in wait(running, GRACE_SECONDS).done:
         with suppress(Exception):  # the caller reports the first failure
             if future.result().seeds:

@@ -92,7 +92,7 @@ class Folder:
         self.archives.append(stored)
 
     def per_seed(self) -> Mapping[str, np.ndarray]:
-        return OnDisk(folder.cover(self.archives, self.seeds)[0]).settle()
+        return OnDisk(folder.cover(self.archives, self.seeds)[0]).read_if_small()
 
 
 def _set_aside(path: Path) -> None:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from banditcomm.runner.blocks import MOST_SECONDS, STEP_SECONDS, Block, Schedule, run_block
+from banditcomm.runner.blocks import CALL_SECONDS, LONGEST_SECONDS, Block, Schedule, run_block
 from banditcomm.runner.job import Machine
 from tests.runner.toys import SlowJob
 
@@ -33,9 +33,9 @@ def play(missing, cost, workers, grain=1, most=10**9, overhead=1e-4):
 def test_cheap_and_slow_seeds_keep_every_worker_busy(seeds, cost, workers):
     taken, end = play([range(seeds)], cost, workers)
     assert end < 1.03 * seeds * cost / workers
-    assert len(taken) < 150 * workers + 1.2 * seeds * cost / MOST_SECONDS
-    assert max(len(block) for block, _ in taken) * cost <= max(MOST_SECONDS, cost)
-    assert max(step for _, step in taken) * cost <= max(2 * STEP_SECONDS, cost)
+    assert len(taken) < 150 * workers + 1.2 * seeds * cost / LONGEST_SECONDS
+    assert max(len(block) for block, _ in taken) * cost <= max(LONGEST_SECONDS, cost)
+    assert max(step for _, step in taken) * cost <= max(2 * CALL_SECONDS, cost)
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

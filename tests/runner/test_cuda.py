@@ -61,6 +61,6 @@ def test_blocks_fit_the_memory_of_the_gpu(monkeypatch):
     monkeypatch.setattr(cuda, "library", lambda: SimpleNamespace(current_context=lambda: context))
     monkeypatch.setattr(limits, "free_memory", lambda: 10**11)
     backend = choose_backend(SlowJob(working=10**6 - 88), {"backend": "cuda", "seeds": 10**4})
-    assert (backend.workers, backend.grain, backend.most) == (1, 1000, 1000)
+    assert (backend.workers, backend.grain, backend.largest_block) == (1, 1000, 1000)
     with pytest.raises(InputError, match=r"one running seed would need 3\.0 GB of GPU memory"):
         slow(backend="cuda", working=3 * 10**9)

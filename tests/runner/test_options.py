@@ -147,4 +147,6 @@ slow(seeds=10**7)
 
 def test_blocks_are_bounded_in_bytes():
     backend = choose_backend(SlowJob(100), {"seeds": 10**5, "threads": 2})
-    assert backends.BLOCK_BYTES / 2 < backend.most * SlowJob(100).output_bytes() <= backends.BLOCK_BYTES
+    assert (
+        backends.BLOCK_BYTES / 2 < backend.largest_block * SlowJob(100).output_bytes() <= backends.BLOCK_BYTES
+    )

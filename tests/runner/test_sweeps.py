@@ -74,6 +74,15 @@ def test_one_seed_has_no_interval():
     assert "nan" not in repr(table)
 
 
+def test_a_mean_that_a_few_seeds_dominate_is_pointed_out():
+    def spiked(spike):
+        return ToyResult({}, range(20), {"path": np.array([[1.0, 1.0]] * 19 + [[1.0, spike]])}, {}, 0.0)
+
+    note = sweep(spiked, {"spike": [2, 1000]}).note
+    assert "In 1 of the rows a few seeds dominate the mean, first at final, spike = 1000" in note
+    assert "dominate" not in sweep(spiked, {"spike": [1000]}, statistic="iqm").note
+
+
 def test_any_values_get_labels_that_pandas_can_group_by():
     frame = pd.DataFrame(sweep(slow, {"label": [[1, 2], np.array([3, 4]), "ring", 7]}, seeds=1))
     assert list(frame.groupby("label", sort=False).size().index) == [(1, 2), (3, 4), "ring", 7]
@@ -184,7 +193,7 @@ def test_load_gives_the_table_of_the_last_sweep_in_a_folder(how, tmp_path):
     )
     loaded = load(tmp_path)
     pd.testing.assert_frame_equal(loaded.to_frame(), table.to_frame())
-    assert "has 1 more runs" in repr(loaded)
+    assert "Runs of other sweeps in the folder: 1." in repr(loaded)
 
 
 def test_without_its_record_a_folder_is_labelled_by_the_settings_that_vary(tmp_path):
@@ -242,11 +251,12 @@ def test_a_bad_baseline_is_named(monkeypatch):
 def test_a_plot_draws_each_estimate_against_its_setting(per_seed):
     table = sweep(walk, {"length": [4, 2], "drift": {"$none": 0, "up": 1}}, seeds=9, per_seed=per_seed)
     figure, (left, right) = style.panels(1, 2)
-    rising = table.plot(metrics="final", ax=left).containers[1]
+    rising = table.plot(metrics="final", ax=left).lines[1]
     want = [estimate(walk(length, 1, seeds=9).metrics()["final"]) for length in (2, 4)]
     assert rising.get_label() == "final, drift = up"
-    np.testing.assert_allclose(rising[0].get_xydata(), [[2, want[0].value], [4, want[1].value]])
-    np.testing.assert_allclose(np.array(rising[2][0].get_segments())[..., 1], np.array(want)[:, 1:])
+    np.testing.assert_allclose(rising.get_xydata(), [[2, want[0].value], [4, want[1].value]])
+    band = left.collections[1].get_paths()[0].vertices[:, 1]
+    np.testing.assert_allclose(np.unique(band), np.unique(np.array(want)[:, 1:]))
     table.gains("first").plot("drift", ax=right)
     assert [text.get_text() for text in right.get_xticklabels()] == ["$none", "up"]
     assert right.get_title() == "Paired difference from first"
