@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
 from typing import Any
 
 import networkx as nx
@@ -57,37 +56,35 @@ def canonical(matrix: Any) -> Any:
 def agent_order(nodes: Iterable[Any]) -> list[Any]:
     """Numbered nodes in numerical order, whether they are integers or text. Others in the order given."""
     nodes = list(nodes)
-    if all(
-        isinstance(node, Integral) or (isinstance(node, str) and _NUMERAL.fullmatch(node)) for node in nodes
-    ):
+    if all(isinstance(node, int) or _NUMERAL.fullmatch(str(node)) for node in nodes):
         return sorted(nodes, key=int)
     return nodes
 
 
 def weighted_edges(graph: Any) -> list[tuple[Any, Any, float]]:
     """Each edge with its weight. Without one, it has the default that GraphML declared, or else 1."""
-    defaults = graph.graph.get("edge_default", {})
-    names = {str(name).lower(): name for name in set(defaults).union(*(e[2] for e in graph.edges(data=True)))}
+    defaults, edges = graph.graph.get("edge_default", {}), list(iter(graph.edges(data=True)))
+    names = {str(name).lower(): name for name in set(defaults).union(*[about for _, _, about in edges])}
     name = next((names[known] for known in WEIGHT_NAMES if known in names), "weight")
+    default = defaults.get(name, 1)
     try:
-        return [
-            (u, v, float(weight)) for u, v, weight in graph.edges(data=name, default=defaults.get(name, 1))
-        ]
+        return [(u, v, float(about.get(name, default))) for u, v, about in edges]
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError("graph", f"needs numbers for any edge weights: {error}") from None
 
 
 def _from_networkx(graph: Any, labels: Sequence[Any]) -> Any:
-    """The weights of parallel edges add up."""
+    """The weights of parallel edges add up. An undirected edge goes both ways, and a loop counts once."""
     if not labels:
         raise InputError("graph", "needs nodes, and has none")
     check_square(shape := (len(labels), len(labels)))
     place = {label: at for at, label in enumerate(labels)}
-    edges = [(place[u], place[v], weight) for u, v, weight in weighted_edges(graph)]
-    if not graph.is_directed():
-        edges += [(v, u, weight) for u, v, weight in edges if u != v]
-    rows, columns, weights = np.reshape(edges, (-1, 3)).T
-    return canonical(sparse.coo_array((weights, (rows.astype(int), columns.astype(int))), shape))
+    edges = weighted_edges(graph)
+    ends = [place[u] for u, _, _ in edges], [place[v] for _, v, _ in edges]
+    weights = canonical(sparse.coo_array(([weight for _, _, weight in edges], ends), shape))
+    if graph.is_directed():
+        return weights
+    return canonical(weights + weights.T - sparse.diags_array(weights.diagonal()))
 
 
 def _from_dict(neighbours: Mapping[Any, Any]) -> Any:

@@ -107,11 +107,10 @@ class GossipJob:
             if machine.is_gpu:
                 problem = f"the protocol {self.own_protocol.__name__} is Python, which cuda cannot run"
                 raise InputError("backend", f"{problem}; use threads or dask")
-            OwnExchange(self.own_protocol, self.bandit, self.network, self._allocate(range(0))).end_phase()
-        bandit, network = (
-            self.bandit._replace(horizon=1),
-            self.network._replace(agents=1, ends=np.array([NEVER])),
-        )
+            no_agents = self._allocate(range(0))  # to compile the kernels without running the user's code
+            OwnExchange(self.own_protocol, self.bandit, self.network, no_agents).end_phase()
+        bandit = self.bandit._replace(horizon=1)
+        network = self.network._replace(agents=1, ends=np.array([NEVER]))
         replace(self, bandit=bandit, network=network, own_protocol=None)._simulate(range(1), machine)
 
     def run(self, seeds: range, machine: Machine) -> Arrays:
@@ -166,10 +165,8 @@ class GossipJob:
         """A function that plays on for a fraction of a second."""
         index, run_rounds, lanes = self.index, engine.run_rounds, len(state.agents)
         if isinstance(index, OwnFunction):
-            index, run_rounds = (
-                own_index(index.function, index.fingerprint, bandit.skip_below > 0),
-                uncached_rounds(),
-            )
+            index = own_index(index.function, index.fingerprint, bandit.skip_below > 0)
+            run_rounds = uncached_rounds()
 
         def launch() -> None:
             machine.launch(engine.advance, lanes, index, bandit, state, min(GPU_WORK // lanes, 2**17))

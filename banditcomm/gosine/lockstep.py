@@ -45,11 +45,8 @@ def new_tile(state: State, horizon: int) -> Tile:
 @inline
 def join(index: Any, bandit: Bandit, state: State, tile: Tile, column: int, lane: int) -> None:
     agent, slots, columns = state.agents[lane], state.slots[lane], tile.columns[0]
-    columns.lane[column], columns.first[column], columns.key[column] = (
-        lane,
-        lane * len(slots),
-        agent.reward_key,
-    )
+    columns.lane[column], columns.first[column] = lane, lane * len(slots)
+    columns.key[column] = agent.reward_key
     columns.start[column], columns.stop[column] = agent.clock, min(next_stop(agent), bandit.horizon)
     columns.last[column], columns.switches[column] = agent.last, 0
     for slot in range(len(slots)):
