@@ -5,13 +5,16 @@ away from those on which the intervals were calibrated.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from banditcomm import Estimate, chain, gossip, rmab
+from banditcomm import Estimate, chain, gossip, rmab, samples_needed
+from banditcomm.papers.theory.propositions import ring
 from banditcomm.results.stats import STATISTICS, bounded_mean, estimates, ratio
 from banditcomm.results.tables import Table
+from banditcomm.theory.results import WaitResult
 
 COUNTS, SAMPLES = (2, 3, 5, 10, 20), 10_000
 OPTIONS: dict[str, Any] = {"first_seed": 100_000, "threads": 1, "progress": False}
@@ -45,6 +48,14 @@ def of_bounded(values: np.ndarray, most: float) -> Share:
     )
 
 
+def of_mean_wait(run: WaitResult) -> Share:
+    def mean(sample: np.ndarray) -> Estimate:
+        arrays = {name: values[sample] for name, values in run.per_seed.items()}
+        return replace(run, seeds=range(len(sample)), per_seed=arrays).restricted_mean()
+
+    return lambda seeds: _covered(list(map(mean, _draws(len(run.seeds), seeds))), run["waited"].mean())
+
+
 def of_worst_checkpoint(curves: np.ndarray, statistic: str = "mean") -> Share:
     return lambda seeds: np.fmin.reduce([of_statistic(column, statistic)(seeds) for column in curves.T])
 
@@ -69,7 +80,12 @@ def cases() -> Iterator[tuple[str, Share]]:
     yield "`gossip(alpha=0.1)`: mean regret", of_statistic(gossip(alpha=0.1, seeds=4000, **OPTIONS).regret)
     waits = chain(**OPTIONS)
     yield "`chain`: chance of a miss", of_bounded(~waits["reached"], 1)
-    yield "`chain`: restricted mean", of_bounded(waits["waited"], waits.limit)
+    yield "`chain`: restricted mean", of_mean_wait(waits)
+    yield (
+        "`chain`: `replay`'s uncensored mean",
+        of_mean_wait(chain(learner="replay", episodes=1e9, **OPTIONS)),
+    )
+    yield "`samples_needed`: mean, on 4 states", of_mean_wait(samples_needed(*ring(2), seeds=4000, **OPTIONS))
 
 
 if __name__ == "__main__":

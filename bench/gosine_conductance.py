@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from banditcomm import gossip
 from banditcomm.common import files
 from banditcomm.gosine.conductance import Conductance, conductance
 from banditcomm.gosine.settings import FAMILIES
 from banditcomm.results import style
-from banditcomm.results.stats import Estimate, bootstrap, estimate
+from banditcomm.results.stats import Estimate, estimate
 from banditcomm.results.tables import Table
 
 SIZES, SEEDS, HORIZON = (8, 16, 32, 64), 20, 2 * 10**6
@@ -46,6 +47,12 @@ def measure(sizes: tuple[int, ...], seeds: int, horizon: int) -> list[Point]:
         spread = result.metrics()["spread_time_or_horizon"]
         points.append(Point(family, agents, conductance(family, agents), budget, result.regret, spread))
     return points
+
+
+def bootstrap(samples: tuple[np.ndarray, ...], statistic: Any) -> Estimate:
+    """A percentile interval for `statistic(*samples, axis=...)`. It needs many seeds."""
+    found = stats.bootstrap(samples, statistic, n_resamples=2000, paired=True, method="percentile", rng=0)
+    return Estimate(float(statistic(*samples, axis=0)), *map(float, found.confidence_interval))
 
 
 def median(values: np.ndarray) -> Estimate:

@@ -8,7 +8,6 @@ import numpy as np
 
 from banditcomm.common import checks
 
-BOOTSTRAP_LIMIT = 2000  # seeds, up to which `Result.curve` reads a whole array at once
 FEWEST_SEEDS = {"mean": 2, "iqm": 5}  # for an interval
 
 
@@ -42,7 +41,8 @@ def estimate(values: Any, statistic: str = "mean", confidence: float = 0.95) -> 
 
     Args:
         values: One number for each seed.
-        statistic: "mean", which has an interval from 2 seeds, or "iqm", which has one from 5.
+        statistic: "mean", which has an interval from 2 seeds, or "iqm", which has one from 5. Seeds that
+            all tie at a value other than 0 have none.
         confidence: The level of the interval.
     """
     return estimates(checks.array("values", values, 1)[:, None], statistic, confidence)[0]
@@ -115,7 +115,8 @@ def _widening(t: float, count: int, skewness: Any) -> tuple[Any, Any]:
 def ratio(top: np.ndarray, bottom: np.ndarray, confidence: float = 0.95) -> Estimate:
     """The ratio of two means over the same seeds, with Fieller's interval widened toward any long tail.
 
-    There is none unless the denominator is clearly away from zero. A zero denominator gives 0.
+    There is none unless the denominator is clearly away from zero, nor if every seed has the same ratio.
+    A zero denominator gives 0.
     """
     top, bottom = checks.array("top", top, 1), checks.array("bottom", bottom, 1)
     confidence = checks.number("confidence", confidence, 0, 1, "()")
@@ -132,7 +133,7 @@ def ratio(top: np.ndarray, bottom: np.ndarray, confidence: float = 0.95) -> Esti
         return Estimate(value, None, None)
     root = math.sqrt(of_both**2 + (1 - of_bottom) * of_residuals)
     margins = np.array([root + of_both, root - of_both]) / (1 - of_bottom)
-    # Two seeds pass the test above mostly when they happen to lie close together.
+    # Two seeds clear zero mostly when they happen to lie close together, so their margins are doubled.
     below, above = margins * (2 if seeds == 2 else _widening(t, seeds, _moments(residuals)[1]))
     return Estimate(value, float(value - below), float(value + above))
 
@@ -163,6 +164,7 @@ def dominance_note(values: Any) -> str:
     """A sentence for a table if a few far-out seeds move the mean by a fifth or more, and otherwise ""."""
     values = checks.array("values", values, 1)
     distances = np.abs(values - np.median(values))
+    # Twelve median distances are eight standard deviations of normal data.
     far = distances > max(12 * np.median(distances), 3 * np.median(np.abs(values)))
     if not 0 < far.sum() <= len(values) / 4:
         return ""
@@ -190,11 +192,3 @@ def decimals(estimates: Iterable[Estimate | None], least: int = 1) -> int:
     if widths:
         places = min(max(places, -math.floor(math.log10(np.median(widths)))), places + 3)
     return max(least, places)
-
-
-def bootstrap(samples: tuple[np.ndarray, ...], statistic: Any) -> Estimate:
-    """A percentile interval for `statistic(*samples, axis=...)`. It is too narrow with few seeds."""
-    from scipy import stats
-
-    found = stats.bootstrap(samples, statistic, n_resamples=2000, paired=True, method="percentile", rng=0)
-    return Estimate(float(statistic(*samples, axis=0)), *map(float, found.confidence_interval))

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?(e[-+]\d+)?\Z)[-=+@\t\r＝＋－＠]")  # a signed number is none
+_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?(e[-+]\d+)?\Z)[-=+@\t\r＝＋－＠]")  # but not a signed number
 _MARKUP = re.compile(r"[\\|*`]|<(?=\S)|\](?=\()")
 
 

@@ -1,4 +1,4 @@
-"""A chain simulation as a job: batches of seeds, taken through short spans of episodes."""
+"""A chain simulation as a job: batches of seeds, taken through short ranges of episodes."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,11 +9,11 @@ from banditcomm.runner.job import Arrays, Machine
 from banditcomm.theory.batches import batch_size, span_steps
 from banditcomm.theory.chains import LEARNERS, OWN_Q, PER_STEP, Chain, arm_rewards, sender_rewards
 from banditcomm.theory.episodes import (
+    EpisodeRange,
     Errors,
-    Rule,
+    LearningRule,
     Runs,
     Setup,
-    Span,
     fill_optimal,
     measure_seed,
     measure_seeds,
@@ -73,11 +73,13 @@ class ChainJob:
 
     def _run_batch(self, seeds: range, setup: Setup, runs: Runs, errors: Errors, machine: Machine) -> None:
         stride = 1 + span_steps(machine, len(seeds)) // (self.chain.forks + 1)
-        done = -self.chain.sender_episodes
+        done = -self.chain.sender_episodes  # the sender's episodes come first, with negative numbers
         for checkpoint, stop in enumerate(self.checkpoints or [self.episodes]):
             for start in range(done, stop, stride):
                 done = min(start + stride, stop)
-                machine.for_each(run_seed, run_seeds, len(seeds), setup, runs, Span(seeds.start, start, done))
+                machine.for_each(
+                    run_seed, run_seeds, len(seeds), setup, runs, EpisodeRange(seeds.start, start, done)
+                )
                 if setup.rule.stops_at_goal and machine.get(runs.first_goal)[: len(seeds)].all():
                     return
             if self.checkpoints:
@@ -87,7 +89,7 @@ class ChainJob:
         chain, learner = self.chain, LEARNERS[self.chain.learner]
         rewards, optimal = sender_rewards(chain), np.empty((chain.n + 1, 2))
         fill_optimal(optimal, rewards, chain.discount)
-        rule = Rule(
+        rule = LearningRule(
             learner.update, learner.softmax, chain.epsilon, chain.discount, self.learning_rate, False, False
         )
         stops = not (self.checkpoints or self.keep_q)

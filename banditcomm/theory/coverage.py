@@ -14,7 +14,7 @@ from banditcomm.common.checks import InputError
 from banditcomm.results.tables import Table
 from banditcomm.theory.markov import Behaviour, checked_policies, checked_start, checked_transitions
 
-LAP = 16  # the most steps of the dynamic programme between looks at what has settled
+CHECK_PERIOD = 16  # the most steps of the dynamic programme between checks for convergence
 MAX_SWEEPS = 10**6
 MAX_WORK = 5e11  # multiplications
 
@@ -112,12 +112,12 @@ def _largest_ratio(transitions: np.ndarray, start: np.ndarray, least: np.ndarray
     states, actions, _ = transitions.shape
     moves: Any = transitions.reshape(-1, states)
     work = moves.size
-    if np.count_nonzero(moves) < moves.size / 30:
+    if np.count_nonzero(moves) < moves.size / 30:  # a sparse entry costs about as much as 30 dense ones
         moves, work = sparse.csr_array(moves), 30 * (np.count_nonzero(moves) + states * actions)
     reach, saved, best = np.eye(states), np.eye(states), float((start / least).max())
     sweeps = spent = 0
-    for lap in itertools.count(1):
-        seen = np.empty((min(lap, LAP), len(least)))
+    for check in itertools.count(1):
+        seen = np.empty((min(check, CHECK_PERIOD), len(least)))
         for row in seen:
             reach = (moves @ reach).reshape(states, actions, -1).max(axis=1)
             row[:] = start @ reach
@@ -128,7 +128,7 @@ def _largest_ratio(transitions: np.ndarray, start: np.ndarray, least: np.ndarray
         reach, saved, least = reach[:, unsettled], saved[:, unsettled], least[unsettled]
         if not len(least) or sweeps > MAX_SWEEPS or spent > MAX_WORK:
             break
-        if lap & (lap - 1) == 0:  # comparing with powers of two finds a cycle of any length
+        if check.bit_count() == 1:  # Brent's method: saving at powers of two finds a cycle of any length
             saved = reach
     if len(least):
         span = f"[{best:.6g}, {(reach.max(axis=0) / least).max():.6g}]"

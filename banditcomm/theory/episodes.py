@@ -12,7 +12,7 @@ from banditcomm.theory.chains import ADVANCE, ENTER, LEARNING_SENDER, LOCAL, OWN
 _NOISE, _ACTIONS = 501, 502  # random streams
 
 
-class Rule(NamedTuple):
+class LearningRule(NamedTuple):
     """How one arm acts and learns."""
 
     update: int
@@ -21,14 +21,14 @@ class Rule(NamedTuple):
     discount: float
     rate: float
     stops_at_goal: bool
-    skips_known_traps: bool  # only where their updates cannot change a choice, and Q is not returned
+    skips_known_traps: bool  # whether to leave out updates on revisits to a trap, where they change no choice
 
 
 class Setup(NamedTuple):
     """What all seeds share. Arrays are indexed by state."""
 
-    rule: Rule
-    sender_rule: Rule
+    rule: LearningRule
+    sender_rule: LearningRule
     follows: int
     noisy: bool
     sender_episodes: int
@@ -47,7 +47,7 @@ class Runs(NamedTuple):
     sender_q: np.ndarray  # no rows unless the sender learns
 
 
-class Span(NamedTuple):
+class EpisodeRange(NamedTuple):
     """Episodes start..stop - 1 of the seeds from `first_seed` on. The sender's have negative numbers."""
 
     first_seed: int
@@ -56,15 +56,18 @@ class Span(NamedTuple):
 
 
 class Arm(NamedTuple):
-    """An arm that acts by `guide`, which is its own `q` unless it follows a sender."""
+    """An arm learns `q` and acts by `behaviour_q`, which is the same table unless it follows a sender."""
 
     q: np.ndarray
-    guide: np.ndarray
+    behaviour_q: np.ndarray
     rewards: np.ndarray
 
 
 class Draws(NamedTuple):
-    """A random stream, computed one draw ahead so that a mispredicted branch does not wait for the hash."""
+    """A random stream. `now` is draw number `used`, and `ahead` the next one.
+
+    Computing it early lets the processor hash while it recovers from a mispredicted choice of action.
+    """
 
     key: Key
     used: int
@@ -78,21 +81,21 @@ def _next(draws: Draws) -> Draws:
 
 
 @inline
-def _row(q: np.ndarray, state: int) -> tuple[float, float]:
+def _values(q: np.ndarray, state: int) -> tuple[float, float]:
     """One state's Q values. A tuple's length is known to the compiler, which then unrolls the policy."""
     return q[np.uint64(state), ADVANCE], q[np.uint64(state), ENTER]
 
 
 @inline
-def _act(rule: Rule, guide: np.ndarray, state: int, draw: float) -> int:
+def _act(rule: LearningRule, behaviour_q: np.ndarray, state: int, draw: float) -> int:
     if rule.softmax:
-        return softmax_action(_row(guide, state), draw)
-    return epsilon_greedy(_row(guide, state), rule.epsilon, draw)
+        return softmax_action(_values(behaviour_q, state), draw)
+    return epsilon_greedy(_values(behaviour_q, state), rule.epsilon, draw)
 
 
 @inline
-def _learn(rule: Rule, q: np.ndarray, state: int, action: int, reward: float, following: int) -> None:
-    target = reward + rule.discount * greedy_value(_row(q, following))
+def _learn(rule: LearningRule, q: np.ndarray, state: int, action: int, reward: float, following: int) -> None:
+    target = reward + rule.discount * greedy_value(_values(q, following))
     td_update(q[np.uint64(state)], action, target, rule.rate)
 
 
@@ -106,16 +109,16 @@ def _replay(q: np.ndarray, state: int, action: int, reward: float, discount: flo
         td_update(q[state], action, reward / (1 - discount), 1.0)
         while state > 0:
             fork = (state - 1) // 2 * 2
-            td_update(q[fork], state % 2, discount * greedy_value(_row(q, state)), 1.0)
+            td_update(q[fork], state % 2, discount * greedy_value(_values(q, state)), 1.0)
             state = fork
 
 
 @inline
-def _walk(rule: Rule, arm: Arm, draws: Draws) -> tuple[int, int, Draws]:
+def _walk(rule: LearningRule, arm: Arm, draws: Draws) -> tuple[int, int, Draws]:
     """Go from the start to an absorbing state. Returns the last fork and the action taken there."""
     fork = 0
     while True:
-        action, draws = _act(rule, arm.guide, fork, draws.now), _next(draws)
+        action, draws = _act(rule, arm.behaviour_q, fork, draws.now), _next(draws)
         if action == ENTER:
             return fork, ENTER, draws
         if fork + 3 == len(arm.rewards):
@@ -126,10 +129,10 @@ def _walk(rule: Rule, arm: Arm, draws: Draws) -> tuple[int, int, Draws]:
 
 
 @inline
-def _absorb(rule: Rule, arm: Arm, fork: int, action: int, draw: float) -> None:
+def _finish_episode(rule: LearningRule, arm: Arm, fork: int, action: int, draw: float) -> None:
     """Leave the last fork, take one step inside the absorbing state, and learn from both steps."""
     state = fork + 2 - action
-    last_action, reward = _act(rule, arm.guide, state, draw), arm.rewards[np.uint64(state)]
+    last_action, reward = _act(rule, arm.behaviour_q, state, draw), arm.rewards[np.uint64(state)]
     if rule.update == PER_STEP:
         _learn(rule, arm.q, fork, action, 0.0, state)
         _learn(rule, arm.q, state, last_action, reward, state)
@@ -141,10 +144,11 @@ def _absorb(rule: Rule, arm: Arm, fork: int, action: int, draw: float) -> None:
 
 
 @inline
-def _loop(
-    given: Rule, update: Any, softmax: Any, arm: Arm, key: Key, used: int, count: int
+def _episode_loop(
+    given: LearningRule, update: Any, softmax: Any, arm: Arm, key: Key, used: int, count: int
 ) -> tuple[int, int]:
-    rule = Rule(
+    """`_episodes` for one kind of update and one policy, which replace those of `given`."""
+    rule = LearningRule(
         update,
         softmax,
         given.epsilon,
@@ -160,26 +164,26 @@ def _loop(
             first_goal = episode
             if rule.stops_at_goal:
                 break
-        known = rule.skips_known_traps and _row(arm.q, fork)[ENTER] > 0
+        known = rule.skips_known_traps and _values(arm.q, fork)[ENTER] > 0
         if not known and arm.rewards[np.uint64(fork + 2 - action)] != 0:  # without a reward, Q stays at 0
-            _absorb(rule, arm, fork, action, draws.now)
+            _finish_episode(rule, arm, fork, action, draws.now)
         draws = _next(draws)
     return first_goal, draws.used
 
 
 @body
-def _episodes(rule: Rule, arm: Arm, key: Key, used: int, count: int) -> tuple[int, int]:
+def _episodes(rule: LearningRule, arm: Arm, key: Key, used: int, count: int) -> tuple[int, int]:
     """Run up to `count` episodes. Returns the first at the goal, or 0, and the draws used by then.
 
-    Passing the kinds as constants compiles a tight loop for each.
+    Each branch passes the update and the policy as constants, so its loop is compiled without tests on them.
     """
     if rule.softmax:
-        return _loop(rule, np.int64(PER_STEP), np.bool_(True), arm, key, used, count)
+        return _episode_loop(rule, np.int64(PER_STEP), np.bool_(True), arm, key, used, count)
     if rule.update == PER_STEP:
-        return _loop(rule, np.int64(PER_STEP), np.bool_(False), arm, key, used, count)
+        return _episode_loop(rule, np.int64(PER_STEP), np.bool_(False), arm, key, used, count)
     if rule.update == LOCAL:
-        return _loop(rule, np.int64(LOCAL), np.bool_(False), arm, key, used, count)
-    return _loop(rule, np.int64(REPLAY), np.bool_(False), arm, key, used, count)
+        return _episode_loop(rule, np.int64(LOCAL), np.bool_(False), arm, key, used, count)
+    return _episode_loop(rule, np.int64(REPLAY), np.bool_(False), arm, key, used, count)
 
 
 @inline
@@ -195,30 +199,30 @@ def _reset(i: int, setup: Setup, runs: Runs, seed: int) -> None:
 
 
 @inline
-def run_seed(i: int, setup: Setup, runs: Runs, span: Span) -> None:
-    """Take the seed in row i through a span of episodes."""
-    seed = span.first_seed + i
-    if span.start == -setup.sender_episodes:
+def run_seed(i: int, setup: Setup, runs: Runs, episodes: EpisodeRange) -> None:
+    """Take the seed in row i through a range of episodes."""
+    seed = episodes.first_seed + i
+    if episodes.start == -setup.sender_episodes:
         _reset(i, setup, runs, seed)
     if setup.rule.stops_at_goal and runs.first_goal[i] > 0:
         return
-    key, guide, start = stream(seed, _ACTIONS), setup.optimal_sender, max(span.start, 0)
+    key, behaviour_q, start = stream(seed, _ACTIONS), setup.optimal_sender, max(episodes.start, 0)
     if setup.follows == OWN_Q:
-        guide = runs.q[i]
+        behaviour_q = runs.q[i]
     elif setup.follows == LEARNING_SENDER:
-        guide, count = runs.sender_q[i], min(span.stop, 0) - span.start
-        sender = Arm(guide, guide, setup.sender_rewards)
+        behaviour_q, count = runs.sender_q[i], min(episodes.stop, 0) - episodes.start
+        sender = Arm(behaviour_q, behaviour_q, setup.sender_rewards)
         _, runs.draws[i] = _episodes(setup.sender_rule, sender, key, runs.draws[i], count)
-    receiver = Arm(runs.q[i], guide, runs.rewards[i])
-    first_goal, runs.draws[i] = _episodes(setup.rule, receiver, key, runs.draws[i], span.stop - start)
+    receiver = Arm(runs.q[i], behaviour_q, runs.rewards[i])
+    first_goal, runs.draws[i] = _episodes(setup.rule, receiver, key, runs.draws[i], episodes.stop - start)
     if first_goal > 0 and runs.first_goal[i] == 0:
         runs.first_goal[i] = start + first_goal
 
 
 @kernel
-def run_seeds(count: int, setup: Setup, runs: Runs, span: Span) -> None:
+def run_seeds(count: int, setup: Setup, runs: Runs, episodes: EpisodeRange) -> None:
     for i in range(count):
-        run_seed(i, setup, runs, span)
+        run_seed(i, setup, runs, episodes)
 
 
 @body
@@ -229,8 +233,8 @@ def fill_optimal(q: np.ndarray, rewards: np.ndarray, discount: float) -> None:
         if state == goal or state % 2 == 1:
             q[state, ADVANCE] = q[state, ENTER] = rewards[state] / (1 - discount)
         else:
-            q[state, ADVANCE] = discount * greedy_value(_row(q, state + 2))
-            q[state, ENTER] = discount * greedy_value(_row(q, state + 1))
+            q[state, ADVANCE] = discount * greedy_value(_values(q, state + 2))
+            q[state, ENTER] = discount * greedy_value(_values(q, state + 1))
 
 
 class Errors(NamedTuple):

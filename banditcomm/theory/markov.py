@@ -1,6 +1,7 @@
 """Finite Markov decision processes: checking them, and the long-run behaviour of a policy on them."""
 
 import math
+import reprlib
 from numbers import Real
 from typing import Any
 
@@ -78,15 +79,13 @@ def closed_classes(moves: np.ndarray) -> list[list[int]]:
 def _recurrent(name: str, moves: np.ndarray) -> np.ndarray:
     closed = closed_classes(moves)
     if len(closed) > 1:
-        examples = " and ".join(
-            str(states[:5])[:-1] + (", ...]" if states[5:] else "]") for states in closed[:2]
-        )
+        examples = " and ".join(map(reprlib.repr, closed[:2]))
         problem = f"the states fall into {len(closed)} closed classes, among them {examples}"
         raise InputError(name, f"has no unique stationary distribution: {problem}")
     return np.array(closed[0])
 
 
-def _balance(moves: np.ndarray) -> np.ndarray:
+def _stationary(moves: np.ndarray) -> np.ndarray:
     """The stationary distribution of an irreducible chain.
 
     The elimination of Grassmann, Taksar and Heyman never subtracts, so tiny probabilities keep their
@@ -112,7 +111,7 @@ class Behaviour:
         self.moves = np.einsum("sa,sat->st", policy, transitions)
         self.recurrent = _recurrent(name, self.moves)
         self.states = np.zeros(len(policy))
-        self.states[self.recurrent] = _balance(self.moves[np.ix_(self.recurrent, self.recurrent)])
+        self.states[self.recurrent] = _stationary(self.moves[np.ix_(self.recurrent, self.recurrent)])
         self.pairs = self.states[:, None] * policy
 
     def _period(self) -> int:

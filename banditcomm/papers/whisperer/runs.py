@@ -13,7 +13,7 @@ ENVS = ("synthetic", "sis", "armman")
 PRESETS = ("paper", "released")
 BASELINES = ("fixed", "nearest", "random")
 NOISY_METHODS = ("comm", "no_comm", *BASELINES)
-FIGURE_SEEDS, TABLE_SEEDS, CONTROL_SEEDS, EXTRA_SEEDS, QUICK_SEEDS = 200, 100, 50, 20, 4
+FIGURE_SEEDS, TABLE_SEEDS, CONTROL_SEEDS, EXTRA_SEEDS, QUICK_SEEDS = 200, 100, 50, 20, 5
 QUICK, QUICK_COMMUNICATION = {"epochs": 300}, {"comm_start": 100}
 _ENDS_ONLY = {"eval_period": 600}  # evaluate only when communication starts and after the last epoch
 
