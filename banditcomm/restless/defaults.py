@@ -11,6 +11,7 @@ from banditcomm.restless.settings import RmabSettings
 
 LARGEST_CHARGE = 1e4  # price * cost, in reward ranges. Past this, single precision loses the rewards
 TABULAR_RATE = 0.05
+FITTED_CAP = 6  # times the others' cap on the price
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,8 +50,11 @@ def resolve(model: Model, given: RmabSettings) -> Resolved:
         "comm_episodes": 1 if released else 10,
         "overwrite": released,
     }
-    if (given.learner or defaults["learner"]) == "tabular":
+    learner = given.learner or defaults["learner"]
+    if learner == "tabular":
         defaults["learning_rate"] = TABULAR_RATE
+    if learner == "fitted":  # it has no atoms that a wide range of prices would spread out
+        defaults["price_cap"] *= FITTED_CAP
     values = {name: getattr(given, name) for name in given.declarations()}
     filled = {name: value for name, value in defaults.items() if values[name] is None}
     settings = Resolved(**values | filled, fixed_price=given.price)

@@ -7,7 +7,7 @@ import numpy as np
 
 from banditcomm.compiled import rng, simd
 from banditcomm.compiled.simd import LANES
-from banditcomm.restless.kernels import epochs, gradient, network, nodes
+from banditcomm.restless.kernels import epochs, fitted, gradient, network, nodes
 from banditcomm.restless.kernels.distribution import Head
 from banditcomm.restless.kernels.episodes import RolloutState
 from banditcomm.restless.kernels.state import Hyperparameters, Learned, Networks, Sums
@@ -23,6 +23,8 @@ class Tables:
     settings: tuple[str, ...] = "learning_rate", "buffer", "replays"  # those that this learner reads
     nets: Networks | None = None
     level = nodes.CELLS
+    mixes_counts = False
+    price_decay = 0.0  # the step on lambda is divided by 1 + price_decay * epoch
 
     def __init__(self, model: Model, settings: RmabSettings, seeds: range, machine: Machine) -> None:
         self.machine, self.grid, self.actions = machine, model.grid, len(model.costs)
@@ -51,9 +53,51 @@ class Tables:
         """(agents, rows, size), on the host. The first row holds the parameters that `q_function` reads."""
         return from_tiles(self.machine.get(learned.q), self.actions).reshape(self.agents, 1, -1)
 
+    def parameters(self, learned: Learned) -> np.ndarray:
+        """A copy of what a `Mix` mixes: (agents, size)."""
+        return self.weights(learned)[:, 0].copy()
+
     def set_parameters(self, learned: Learned, parameters: np.ndarray) -> None:
         tiles = to_tiles(parameters.reshape(self.agents, -1, self.actions))
         self.machine.copy(self.machine.put(tiles), learned.q)
+
+
+class Fitted(Tables):
+    """Fitted Q iteration on all of an arm's samples. Its parameters are its table and its sums."""
+
+    settings = ()
+    mixes_counts = True
+    price_decay = 0.025
+
+    def __init__(self, model: Model, settings: RmabSettings, seeds: range, machine: Machine) -> None:
+        super().__init__(model, settings, seeds, machine)
+        cells = len(self.grid.centres)
+        sums, scratch = (np.zeros((self.agents, rows, self.actions * cells)) for rows in (cells + 2, 2))
+        self.fit = machine.put(fitted.Fit(sums, scratch, self.grid.centres, self.grid.finite))
+
+    @staticmethod
+    def bytes_per_arm(model: Model, settings: RmabSettings) -> int:
+        cells = len(model.grid.centres)
+        return Tables.bytes_per_arm(model, settings) + 8 * (cells + 4) * len(model.costs) * cells
+
+    def train(self, seeds: np.ndarray, rollout: RolloutState, hyper: Hyperparameters, span: range) -> None:
+        if not self.machine.is_gpu:
+            return epochs.train_fitted(seeds, rollout, self.fit, hyper, span.start, span.stop)
+        for epoch in span:
+            self.machine.launch(epochs.act, len(seeds), seeds, rollout, None, hyper, epoch)
+            self.machine.launch(epochs.learn_fitted, self.agents, rollout, self.fit, hyper, epoch)
+
+    def copy_from(self, other: Tables, learned: Learned) -> None:
+        assert isinstance(other, Fitted)
+        self.machine.copy(other.fit.sums, self.fit.sums)
+
+    def parameters(self, learned: Learned) -> np.ndarray:
+        return np.hstack([super().parameters(learned), self.machine.get(self.fit.sums).reshape(self.agents, -1)])
+
+    def set_parameters(self, learned: Learned, parameters: np.ndarray) -> None:
+        super().set_parameters(learned, parameters[:, : self.q_size])
+        sums = np.ascontiguousarray(parameters[:, self.q_size :]).reshape(self.fit.sums.shape)
+        self.machine.copy(self.machine.put(sums), self.fit.sums)
 
 
 def architecture(model: Model, settings: RmabSettings) -> tuple[np.ndarray, Head]:
@@ -145,4 +189,4 @@ class C51(Tables):
             self.machine.copy(self.machine.put(state), self.nets.state)
 
 
-LEARNERS: dict[str, type[Tables]] = {"c51": C51, "tabular": Tables}
+LEARNERS: dict[str, type[Tables]] = {"c51": C51, "tabular": Tables, "fitted": Fitted}

@@ -33,7 +33,7 @@ class RmabSettings(Settings):
         "paper", ("paper", "released"), "The paper's equations, or the authors' code.", may_idle=True
     )
     learner: str = one_of(
-        None, ("c51", "tabular"), "Each arm's learner: c51 in the paper's domains.", may_idle=True
+        None, ("c51", "tabular", "fitted"), "Each arm's learner: c51, or fitted in your own model.", may_idle=True
     )
     epochs: int = whole(600, 1, 10**6, "Epochs of training.")
     arms: int = whole(None, 1, MAX_ARMS, "Arms. Synthetic has 21, SIS 32 and ARMMAN 48.")

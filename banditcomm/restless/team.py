@@ -43,6 +43,7 @@ def _hyperparameters(settings: RmabSettings, learns: bool) -> Hyperparameters:
         target_period=settings.target_period,
         guard_period=c51.guard_period(settings.learning_rate),
         price_step=settings.price_step * settings.price_cap if is_tuned else 0.0,
+        price_decay=LEARNERS[settings.learner].price_decay,
         price_cap=settings.price_cap,
     )
 

@@ -99,8 +99,9 @@ class Training:
         """All the agents' parameters, with one more seed's mixed."""
         observations = self.team.observations
         if parameters is None:
-            parameters = observations.weights()[:, 0].copy()
-        parameters[observations.agents(row)] = replies.mixed(reply, parameters[observations.agents(row)])
+            parameters = self.team.learner.parameters(self.team.learned)
+        agents = observations.agents(row)
+        parameters[agents] = replies.mixed(reply, parameters[agents], self.team.learner.mixes_counts)
         return parameters
 
     def _supply(self, row: int, reply: Any) -> None:

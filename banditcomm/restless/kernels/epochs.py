@@ -7,7 +7,7 @@ import numpy as np
 from banditcomm.compiled import rng
 from banditcomm.compiled.jit import body, inline, kernel
 from banditcomm.compiled.scalars import boolean, int64
-from banditcomm.restless.kernels import c51, tabular
+from banditcomm.restless.kernels import c51, fitted, tabular
 from banditcomm.restless.kernels.episodes import Episode, RolloutState, demand, play
 from banditcomm.restless.kernels.state import OVERWRITTEN, Hyperparameters, Networks, Sums, TrainingBatch
 
@@ -48,7 +48,8 @@ def act(
     if hyper.price_step > 0 and epoch % hyper.target_period == 0:
         prices, allowance = rollout.learned.prices, rollout.budget.allowance
         excess = min((demand(rollout, nets, seed, slot, hyper.steps) - allowance) / max(allowance, 1), 1.0)
-        prices[seed] = min(max(prices[seed] + hyper.price_step * excess, 0.0), hyper.price_cap)
+        step = hyper.price_step / (1 + hyper.price_decay * epoch)
+        prices[seed] = min(max(prices[seed] + step * excess, 0.0), hyper.price_cap)
 
 
 @inline
@@ -85,6 +86,12 @@ def learn_table(
             rng.stream(seeds[agent // hyper.arms], REPLAY), epoch * hyper.arms + agent % hyper.arms
         )
         tabular.learn(rollout.learned.q[agent], hyper, _training_batch(agent, rollout, hyper, epoch), key)
+
+
+@inline
+def learn_fitted(agent: int, rollout: RolloutState, fit: fitted.Fit, hyper: Hyperparameters, epoch: int) -> None:
+    if rollout.channels.modes[agent] != OVERWRITTEN:
+        fitted.learn(fit, rollout.learned.q[agent], hyper, _training_batch(agent, rollout, hyper, epoch))
 
 
 @body
@@ -145,6 +152,17 @@ def train_tables(
             act(seed, seeds, rollout, None, hyper, epoch)
         for agent in range(len(seeds) * hyper.arms):
             learn_table(agent, seeds, rollout, hyper, epoch)
+
+
+@kernel
+def train_fitted(
+    seeds: np.ndarray, rollout: RolloutState, fit: fitted.Fit, hyper: Hyperparameters, first: int, stop: int
+) -> None:
+    for epoch in range(first, stop):
+        for seed in range(len(seeds)):
+            act(seed, seeds, rollout, None, hyper, epoch)
+        for agent in range(len(seeds) * hyper.arms):
+            learn_fitted(agent, rollout, fit, hyper, epoch)
 
 
 @kernel

@@ -25,6 +25,7 @@ class Hyperparameters(NamedTuple):
     target_period: int
     guard_period: int
     price_step: float  # 0 keeps the price fixed
+    price_decay: float
     price_cap: float
 
 

@@ -10,6 +10,7 @@ from banditcomm.common.checks import InputError
 from banditcomm.restless.methods.base import Mix, PlannerQ
 from banditcomm.restless.methods.view import View
 
+LARGEST_PARAMETER = 1e15
 LARGEST_Q = 1e30  # leaves float32 room to add the arms' values up
 
 
@@ -39,16 +40,18 @@ def senders(reply: Any, view: View) -> np.ndarray:
     return np.broadcast_to(pattern.astype(np.int32), (view.arms, view.senders))
 
 
-def mixed(reply: Mix, parameters: np.ndarray) -> np.ndarray:
+def mixed(reply: Mix, parameters: np.ndarray, are_counts: bool) -> np.ndarray:
     """The arms' parameters (arms, size) after the mix."""
     weights, shape = reply.weights, (len(parameters),) * 2
     if not hasattr(weights, "tocsr"):  # sparse weights are checked through what they give
         weights = checks.array("Mix", weights, 2)
     if weights.shape != shape:
         raise InputError("Mix", f"must have shape {shape}, got {weights.shape}")
+    if are_counts and (weights < 0).sum():
+        raise InputError("Mix", "cannot have negative weights under the fitted learner, which mixes counts")
     with np.errstate(all="ignore"):
         result = np.asarray(weights @ parameters.astype(float))
-    if (wrong := ~(np.abs(result) <= max(1e6, 10 * np.abs(parameters).max()))).any():
+    if (wrong := ~(np.abs(result) <= LARGEST_PARAMETER)).any():
         problem = f"gives arm {checks.position(wrong)[0]} parameters that are NaN or huge"
         raise InputError("Mix", f"{problem}. A row of weights usually sums to 1")
     return result
