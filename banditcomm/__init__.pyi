@@ -11,6 +11,7 @@ from .planning.knapsack import knapsack as knapsack
 from .planning.policy import lagrangian_policy as lagrangian_policy
 from .planning.whittle import whittle as whittle
 from .restless.api import rmab as rmab
+from .restless.gym.api import make_env as make_env
 from .restless.methods.base import Method as Method
 from .restless.methods.base import Mix as Mix
 from .restless.methods.base import PlannerQ as PlannerQ

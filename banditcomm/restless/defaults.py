@@ -1,5 +1,6 @@
 """Fill in the settings that depend on the model or the preset, and check settings against each other."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ from banditcomm.restless.models.base import Model
 from banditcomm.restless.settings import RmabSettings
 
 LARGEST_CHARGE = 1e4  # price * cost, in reward ranges. Past this, single precision loses the rewards
+LARGEST_VALUE = 2e4  # in reward ranges, for the same reason
 TABULAR_RATE = 0.05
 FITTED_CAP = 6  # times the others' cap on the price
 
@@ -59,6 +61,7 @@ def resolve(model: Model, given: RmabSettings) -> Resolved:
     filled = {name: value for name, value in defaults.items() if values[name] is None}
     settings = Resolved(**values | filled, fixed_price=given.price)
     _check_together(model, settings)
+    _check_discount(model, settings)
     return settings
 
 
@@ -75,3 +78,35 @@ def _check_together(model: Model, settings: Resolved) -> None:
             raise InputError(
                 name, f"times the largest cost is over {LARGEST_CHARGE:,.0f} ranges of the rewards"
             )
+
+
+def _longest_horizons(model: Model, settings: Resolved) -> Iterator[tuple[float, str]]:
+    """Each limit on 1 / (1 - discount), with its cause."""
+    low, high = model.reward_range
+    yield (
+        LARGEST_VALUE * (high - low) / max(high - low, abs(low), abs(high)),
+        "Q would outgrow single precision",
+    )
+    if not any(choice.traits.learns for choice in settings.choices):
+        return
+    advice = "The fitted learner can look further ahead"
+    if settings.learner == "c51":
+        yield (
+            max(4 * (settings.atoms - 1), 100),
+            f"C51's atoms would be too far apart to show a reward. {advice}",
+        )
+    if (
+        settings.learner == "tabular"
+    ):  # an update closes a share rate * (1 - discount) of the gap to the limit
+        updates = max(settings.epochs, 600) * (settings.steps + settings.replays)
+        each = updates / (len(model.grid.centres) * len(model.costs))
+        yield (
+            max(each * settings.learning_rate, 20),
+            f"the tables would stay far below their values. {advice}",
+        )
+
+
+def _check_discount(model: Model, settings: Resolved) -> None:
+    horizon, cause = min(_longest_horizons(model, settings))
+    if settings.discount > 1 - 1 / horizon + 1e-12:
+        raise InputError("discount", f"must be at most {1 - 1 / horizon:.6g} here, or {cause}")

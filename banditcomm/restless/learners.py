@@ -24,7 +24,7 @@ class Tables:
     nets: Networks | None = None
     level = nodes.CELLS
     mixes_counts = False
-    price_decay = 0.0  # the step on lambda is divided by 1 + price_decay * epoch
+    is_exact = False  # Q is right for the price at once, so the price can settle on Eq. 2's minimum
 
     def __init__(self, model: Model, settings: RmabSettings, seeds: range, machine: Machine) -> None:
         self.machine, self.grid, self.actions = machine, model.grid, len(model.costs)
@@ -67,7 +67,7 @@ class Fitted(Tables):
 
     settings = ()
     mixes_counts = True
-    price_decay = 0.025
+    is_exact = True
 
     def __init__(self, model: Model, settings: RmabSettings, seeds: range, machine: Machine) -> None:
         super().__init__(model, settings, seeds, machine)
@@ -92,7 +92,9 @@ class Fitted(Tables):
         self.machine.copy(other.fit.sums, self.fit.sums)
 
     def parameters(self, learned: Learned) -> np.ndarray:
-        return np.hstack([super().parameters(learned), self.machine.get(self.fit.sums).reshape(self.agents, -1)])
+        return np.hstack(
+            [super().parameters(learned), self.machine.get(self.fit.sums).reshape(self.agents, -1)]
+        )
 
     def set_parameters(self, learned: Learned, parameters: np.ndarray) -> None:
         super().set_parameters(learned, parameters[:, : self.q_size])

@@ -33,7 +33,10 @@ class RmabSettings(Settings):
         "paper", ("paper", "released"), "The paper's equations, or the authors' code.", may_idle=True
     )
     learner: str = one_of(
-        None, ("c51", "tabular", "fitted"), "Each arm's learner: c51, or fitted in your own model.", may_idle=True
+        None,
+        ("c51", "tabular", "fitted"),
+        "Each arm's learner: c51, or fitted in your own model.",
+        may_idle=True,
     )
     epochs: int = whole(600, 1, 10**6, "Epochs of training.")
     arms: int = whole(None, 1, MAX_ARMS, "Arms. Synthetic has 21, SIS 32 and ARMMAN 48.")
@@ -48,7 +51,9 @@ class RmabSettings(Settings):
 
     steps: int = whole(20, 1, 10_000, "Steps in a training episode.")
     discount: float = real(0.9, 0, 1, "The discount factor.", "[)")
-    learning_rate: float = real(None, 0, 1, "C51: 5e-4, or 5e-3 on SIS. Tabular: 0.05.", "(]")
+    learning_rate: float = real(
+        None, 0, 1, "C51: 5e-4, or 5e-3 on SIS and your own model. Tabular: 0.05.", "(]"
+    )
     buffer: int = whole(None, 1, 10**7, "Samples kept per arm: 12000, or 4000 on SIS.")
     epsilon: float = real(0.3, 0, 1, "Chance of an exploring step in the first epoch.")
     epsilon_decay: float = real(0.999, 0, 1, "Multiplies epsilon every epoch.")
@@ -60,7 +65,7 @@ class RmabSettings(Settings):
     replays: int = whole(100, 0, 10**5, "Tabular: updates on old samples in each epoch.")
     price: float = real(None, 0, 1e300, "Fix lambda. Unset, it is tuned, but `released` learns at 0.")
     price_cap: float = real(
-        None, 0, 1e300, "Cap on a tuned lambda: half the reward range / the largest cost."
+        None, 0, 1e300, "Cap on a tuned lambda: 0.5 (fitted: 3) reward ranges / the largest cost."
     )
     price_step: float = real(0.1, 0, 1, "Share of the cap that lambda moves per budget overspent.", "(]")
 

@@ -20,6 +20,7 @@ from banditcomm.restless.settings import RmabSettings
 from banditcomm.runner.job import Machine
 
 _ARM_EPOCHS_PER_CALL = 5000  # keeps a call well under a second, and Ctrl-C prompt
+_PRICE_DECAY = 0.025
 _COUNTED_EPOCHS = 100  # arms that do not learn keep samples only until they are counted
 
 
@@ -30,7 +31,7 @@ def ring_length(settings: RmabSettings, learns: bool = True) -> int:
 
 
 def _hyperparameters(settings: RmabSettings, learns: bool) -> Hyperparameters:
-    is_tuned = learns and settings.price is None
+    is_tuned, is_exact = learns and settings.price is None, LEARNERS[settings.learner].is_exact
     return Hyperparameters(
         arms=settings.arms,
         steps=settings.steps,
@@ -43,7 +44,8 @@ def _hyperparameters(settings: RmabSettings, learns: bool) -> Hyperparameters:
         target_period=settings.target_period,
         guard_period=c51.guard_period(settings.learning_rate),
         price_step=settings.price_step * settings.price_cap if is_tuned else 0.0,
-        price_decay=LEARNERS[settings.learner].price_decay,
+        price_decay=_PRICE_DECAY if is_exact else 0.0,
+        demand_discount=settings.discount if is_exact else 1.0,
         price_cap=settings.price_cap,
     )
 

@@ -227,6 +227,13 @@ def test_the_command_names_a_bad_flag(arguments):
             {"env": "sis", "learner": "tabular", "methods": "fixed,consensus", "replays": 3},
             {"act", "learn_table", "score"},
         ),
+        (
+            {
+                "env": banditcomm.maternal_health(2),
+                "methods": [lambda view: banditcomm.Mix([[0, 1], [1, 0]])],
+            },
+            {"act", "learn_fitted", "score"},
+        ),
     ],
 )
 def test_cuda_runs_the_cpus_bodies(changes, bodies):

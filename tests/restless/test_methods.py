@@ -33,11 +33,13 @@ SMALL = {
         ("synthetic", "released", "c51"),
         ("armman", "paper", "c51"),
         ("sis", "released", "tabular"),
+        ("armman", "paper", "fitted"),
     ],
     ids="-".join,
 )
 def settings(request):
-    return SMALL | dict(zip(("env", "preset", "learner"), request.param, strict=True))
+    chosen = dict(zip(("env", "preset", "learner"), request.param, strict=True))
+    return SMALL | chosen | (dict.fromkeys(["buffer", "learning_rate"]) if "fitted" in request.param else {})
 
 
 @pytest.fixture(scope="module")

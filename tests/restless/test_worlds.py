@@ -208,6 +208,8 @@ def test_a_users_step_can_be_the_built_in_walk():
         "epochs": 40,
         "comm_start": 20,
         "noisy_arms": 17,
+        "learner": "c51",
+        "learning_rate": 5e-4,
     }
     ours, built_in = (
         banditcomm.rmab(own, upper_bound=True, **settings),
@@ -281,7 +283,7 @@ def test_a_bad_continuous_model_is_named(changes, message):
         ContinuousModel(**{"step": walk, "parameters": [[0.1, 0.1]]} | changes)
 
 
-@pytest.mark.parametrize("learner", ["c51", "tabular"])
+@pytest.mark.parametrize("learner", ["c51", "tabular", "fitted"])
 @pytest.mark.parametrize("kind", ["finite", "continuous"])
 def test_own_models_run_under_every_method_and_survive_pickling_for_dask(kind, learner):
     model = (

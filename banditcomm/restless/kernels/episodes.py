@@ -24,6 +24,7 @@ from banditcomm.restless.kernels.state import (
     STATE,
     Budget,
     Channels,
+    Hyperparameters,
     Learned,
     Networks,
     SuppliedQ,
@@ -215,16 +216,19 @@ def play(
 
 
 @body
-def demand(rollout: RolloutState, nets: Networks | None, seed: int, slot: int, steps: int) -> float:
+def demand(
+    rollout: RolloutState, nets: Networks | None, seed: int, slot: int, hyper: Hyperparameters
+) -> float:
     """What the arms' unconstrained greedy actions would cost per step, on the states of a stored episode."""
-    planner, replay, cost = rollout.planner, rollout.learned.replay, 0
+    planner, replay, cost = rollout.planner, rollout.learned.replay, 0.0
+    weight, weights = 1.0, 0.0
     arms, row = planner.states.shape[1], planner.values[seed, 0]
-    for _ in range(steps):
+    for _ in range(hyper.steps):
         for arm in range(arms):
             _read_q(rollout, nets, planner.sources[seed, arm], replay[slot, seed * arms + arm, STATE], row)
             best = 0
             for action in range(1, len(row)):
                 best = action if row[action] > row[best] else best
-            cost += rollout.budget.costs[arm, best]
-        slot = after(replay, slot)
-    return cost / steps
+            cost += weight * rollout.budget.costs[arm, best]
+        slot, weight, weights = after(replay, slot), weight * hyper.demand_discount, weights + weight
+    return cost / weights

@@ -47,7 +47,7 @@ def act(
     play(rollout, nets, seed, episode, rollout.cells.observed)
     if hyper.price_step > 0 and epoch % hyper.target_period == 0:
         prices, allowance = rollout.learned.prices, rollout.budget.allowance
-        excess = min((demand(rollout, nets, seed, slot, hyper.steps) - allowance) / max(allowance, 1), 1.0)
+        excess = min((demand(rollout, nets, seed, slot, hyper) - allowance) / max(allowance, 1), 1.0)
         step = hyper.price_step / (1 + hyper.price_decay * epoch)
         prices[seed] = min(max(prices[seed] + step * excess, 0.0), hyper.price_cap)
 
@@ -89,7 +89,9 @@ def learn_table(
 
 
 @inline
-def learn_fitted(agent: int, rollout: RolloutState, fit: fitted.Fit, hyper: Hyperparameters, epoch: int) -> None:
+def learn_fitted(
+    agent: int, rollout: RolloutState, fit: fitted.Fit, hyper: Hyperparameters, epoch: int
+) -> None:
     if rollout.channels.modes[agent] != OVERWRITTEN:
         fitted.learn(fit, rollout.learned.q[agent], hyper, _training_batch(agent, rollout, hyper, epoch))
 

@@ -11,7 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from banditcomm.compiled.jit import body, inline
-from banditcomm.restless.kernels.state import ACTION, NEXT, REWARD, STATE, Hyperparameters, TrainingBatch, q_index
+from banditcomm.restless.kernels.state import (
+    ACTION,
+    NEXT,
+    REWARD,
+    STATE,
+    Hyperparameters,
+    TrainingBatch,
+    q_index,
+)
 from banditcomm.restless.kernels.world import cell_of
 
 EARNED, VISITS = -2, -1  # the last two rows of an agent's sums. The others count each next cell
@@ -62,7 +70,9 @@ def _sum_targets(sums: np.ndarray, q: np.ndarray, batch: TrainingBatch, totals: 
 
 
 @inline
-def _local_lines(totals: np.ndarray, visits: np.ndarray, x: np.ndarray, untried: float, means: np.ndarray) -> None:
+def _local_lines(
+    totals: np.ndarray, visits: np.ndarray, x: np.ndarray, untried: float, means: np.ndarray
+) -> None:
     """One action's mean target in each cell, from a least-squares line through the nearest cells' samples."""
     samples = _sum(visits)
     if samples < 1e-6:
@@ -113,7 +123,9 @@ def _sweep(fit: Fit, q: np.ndarray, batch: TrainingBatch) -> None:
         _state_means(totals, visits, cells, means)
     for action in range(actions):
         for cell in range(cells):
-            q[q_index(cell, action, actions)] = means[action * cells + cell] - batch.price * batch.costs[action]
+            q[q_index(cell, action, actions)] = (
+                means[action * cells + cell] - batch.price * batch.costs[action]
+            )
 
 
 @body

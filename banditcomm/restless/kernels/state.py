@@ -25,7 +25,8 @@ class Hyperparameters(NamedTuple):
     target_period: int
     guard_period: int
     price_step: float  # 0 keeps the price fixed
-    price_decay: float
+    price_decay: float  # the step is divided by 1 + price_decay * epoch
+    demand_discount: float  # weighs an episode's steps in the demand that the price answers
     price_cap: float
 
 

@@ -9,6 +9,7 @@ from numba.extending import lower_builtin, type_callable
 
 from banditcomm.compiled import rng
 from banditcomm.compiled.jit import inline, kernel
+from banditcomm.compiled.sampling import categorical
 from banditcomm.compiled.scalars import float32, int64, uint64
 from banditcomm.compiled.simd import prefetch
 
@@ -43,17 +44,6 @@ def reward(lines: np.ndarray, agent: int, cell: int, state: float) -> float:
     return lines[uint64(agent), uint64(cell), 0] + lines[uint64(agent), uint64(cell), 1] * state
 
 
-@inline
-def _sample(cumulative: np.ndarray, uniform: float) -> float:
-    """The first state whose cumulative probability exceeds `uniform`, by branch-free bisection."""
-    state, size = 0, len(cumulative)
-    while size > 1:
-        half = size >> 1
-        state += half * (cumulative[uint64(state + half - 1)] <= uniform)
-        size -= half
-    return float32(state)
-
-
 def _call_step(address: int, packed: Any, parameters: np.ndarray) -> float:
     """Call a C function of (state, action, uniform, normal, parameters, their count).
 
@@ -76,7 +66,8 @@ def _lower_call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @inline
 def start(world: World, agent: int, key: rng.Key, draw: int) -> float:
     if world.kind == FINITE:
-        return _sample(world.cumulative[agent, 0, world.cumulative.shape[2] - 1], rng.uniform(key, draw))
+        starts = world.cumulative[agent, 0, world.cumulative.shape[2] - 1]
+        return float32(categorical(starts, rng.uniform(key, draw)))
     return float32(rng.uniform(key, draw))
 
 
@@ -93,7 +84,9 @@ def step(world: World, agent: int, state: float, action: int, key: rng.Key, draw
     """The next state. It uses draws `draw` and `draw + 1`, whatever the action."""
     row = uint64(agent)
     if world.kind == FINITE:
-        return _sample(world.cumulative[row, uint64(state), uint64(action)], rng.uniform(key, draw))
+        return float32(
+            categorical(world.cumulative[row, uint64(state), uint64(action)], rng.uniform(key, draw))
+        )
     normal = rng.normal(key, draw)
     if world.kind == WALK:
         moved = state + (2 * action - 1) * world.parameters[row, 0] + world.parameters[row, 1] * normal

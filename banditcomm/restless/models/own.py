@@ -27,7 +27,7 @@ class OwnModel(Model):
     """The same arms for every seed. Only noise, if any is asked for, and the episodes differ."""
 
     noisy_share, resizable = 0.0, False
-    learning = Model.learning | {"learner": "fitted"}
+    learning = Model.learning | {"learner": "fitted", "learning_rate": 5e-3}
     _arms: Arms
 
     def _set_up(self, arms: int, costs: Any, budget: Any, paid: Any) -> None:

@@ -1,0 +1,1 @@
+"""Restless bandits as Gymnasium environments, which need the `gym` extra."""
