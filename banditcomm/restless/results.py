@@ -25,6 +25,11 @@ def remark_7(returns: np.ndarray, before: np.ndarray, no_noise: np.ndarray) -> E
     return stats.ratio(100 * gain, room)
 
 
+def _percentage(part: np.ndarray, whole: np.ndarray) -> Estimate:
+    value, *ends = stats.ratio(100 * part, whole)
+    return Estimate(value, *(None if end is None else min(max(end, 0.0), 100.0) for end in ends))
+
+
 class RmabResult(Result):
     """Per-seed arrays are `noisy`, `upper_bound` and, for each method, `METHOD.returns` and its kin."""
 
@@ -108,8 +113,8 @@ class RmabResult(Result):
         senders, receivers = [], []
         for k in range(len(self["rounds"])):
             opened, from_clean, to_clean = self.column(name, k).T.astype(float)
-            senders.append(stats.ratio(100 * from_clean, opened))
-            receivers.append(stats.ratio(100 * to_clean, opened))
+            senders.append(_percentage(from_clean, opened))
+            receivers.append(_percentage(to_clean, opened))
         return senders, receivers
 
     def policy(self, method: str, seed: int | None = None) -> Any:
@@ -231,7 +236,7 @@ class RmabResult(Result):
             curve = self.curve(self.name(method, "returns"), statistic)
             drawn.append((name, self.about(method)["built_in"], curve))
         plots.curves(ax := style.axes(ax), self["epochs"], drawn)
-        if len(self["rounds"]):
+        if any(f"{method}.senders" in self for method in methods):
             ax.axvline(self.settings["comm_start"], color="0.5", linewidth=0.8, linestyle=":")
         legend = f"{'IQM' if statistic == 'iqm' else 'Mean'} of {self._seed_count()}"
         if curve[-1].low is not None:

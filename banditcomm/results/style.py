@@ -43,6 +43,8 @@ def axes(ax: Axes | None) -> Axes:
 def band(ax: Axes, x: Any, estimates: Sequence[Estimate], label: str, series: int) -> None:
     """A curve with its shaded interval."""
     value, low, high = np.array(estimates, dtype=float).T
+    if label.startswith("_"):  # Matplotlib would leave it out of the legend
+        label = " " + label
     ax.plot(x, value, label=label, linewidth=1.6, marker="o" if len(value) == 1 else None, **look(series))
     ax.fill_between(x, low, high, color=look(series)["color"], alpha=0.18, linewidth=0)
 

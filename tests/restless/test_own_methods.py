@@ -199,7 +199,7 @@ def test_own_methods_are_saved_resumed_plotted_and_swept(tmp_path):
     assert "Gain on alone" in repr(loaded)
     ax = loaded.plot(style.panels()[1][0])
     loaded.plot(ax, methods="alone", label="again")
-    assert {text.get_text() for text in ax.get_legend().get_texts()} == {*methods, "again"}
+    assert {text.get_text().strip() for text in ax.get_legend().get_texts()} == {*methods, "again"}
     assert len({line.get_color() for line in ax.lines if len(line.get_xdata()) > 2}) == 5
     swept = banditcomm.sweep(banditcomm.rmab, {"noise_scale": [0.5, 1.0]}, **settings)
     assert swept["value"][4:].tolist() == [whole.returns(name).mean() for name in methods]

@@ -89,9 +89,9 @@ class Episodes:
         if self.is_over:
             raise InputError("step", "no episode is running; call reset first")
         whole = _whole_numbers(actions, shape).reshape(self.shape)
-        fixed = tuple(self.world), tuple(self.rewards), self.costs, self.allowance
+        problem = self.world, self.rewards, self.costs, self.allowance
         per_arm, totals = np.empty((3, *self.shape), np.float32), np.empty(self.shape[0])
-        refused = stepping.step(fixed, self.keys, self.time, self.states, whole, (per_arm, totals))
+        refused = stepping.step(problem, self.keys, self.time, self.states, whole, (per_arm, totals))
         if refused >= 0:
             raise InputError("actions", self._refusal(np.asarray(actions), whole, refused))
         if self.world.kind == CUSTOM and self.world.faults[0]:

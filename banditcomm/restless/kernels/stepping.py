@@ -1,6 +1,6 @@
 """One step of every seed's arms under given actions, for `make_env`."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -63,16 +63,21 @@ def _pay(rewards: Rewards, first: int, states: np.ndarray, observed: np.ndarray,
 
 
 @kernel
-def step(fixed: Any, keys: np.ndarray, t: int, states: np.ndarray, actions: np.ndarray, out: Any) -> int:
+def step(
+    problem: tuple[World, Rewards, np.ndarray, int],
+    keys: np.ndarray,
+    t: int,
+    states: np.ndarray,
+    actions: np.ndarray,
+    out: tuple[np.ndarray, np.ndarray],
+) -> int:
     """Take step `t` and return -1, or change nothing and return the first seed whose actions are refused.
 
-    `fixed` is (a World, Rewards, costs, allowance) in plain tuples, which Numba takes in far sooner than
-    named ones. `out` is (next states, observed rewards and true rewards in one array; observed totals).
+    `out` takes the next states, observed rewards and true rewards in one array, then the observed totals.
     """
-    world = World(*fixed[0])
-    rewards = Rewards(*fixed[1])
-    seeds, arms = states.shape
-    if (refused := _first_refused(actions, fixed[2], fixed[3])) >= 0:
+    (world, rewards, costs, allowance), (seeds, arms) = problem, states.shape
+    refused = _first_refused(actions, costs, allowance)
+    if refused >= 0:
         return refused
     moved, observed, true, totals = out[0][0], out[0][1], out[0][2], out[1]
     for seed in range(seeds):
