@@ -88,6 +88,7 @@ def one_cluster(options: RunOptions) -> Iterator[RunOptions]:
 @contextmanager
 def connected(client: Any, workers: int) -> Iterator[Any]:
     """The user's client, which stays open, or a new one: to the given address or to a local cluster."""
+    _check_client(client)
     if client is None:
         with local_client(workers) as client:
             yield client

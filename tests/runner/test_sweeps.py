@@ -284,7 +284,7 @@ def test_a_bad_grid_is_named(grid):
     ("name", "value"),
     [
         *(("simulation", value) for value in (None, "gossip", dict, lambda **k: slow(**k).seeds)),
-        *(("statistic", "median"), ("per_seed", 1), ("out", ""), ("lenght", 3)),
+        *(("statistic", "median"), ("per_seed", 1), ("out", ""), ("lenght", 3), ("client", 0)),
     ],
 )
 def test_other_bad_arguments_are_named(name, value):
