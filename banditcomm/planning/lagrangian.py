@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from banditcomm.compiled.jit import body, inline, kernel
-from banditcomm.planning.linear import dot, solve_dominant, subtract
+from banditcomm.planning.linear import dot, floats, solve_dominant
 
 _GAIN = 1e-13  # a policy changes only for a relative gain above rounding error
 
@@ -104,11 +104,6 @@ def _greedy(arms: _Arms, price: float, discount: float, values: np.ndarray, acti
                 guess[s] = q[s, actions[i, s]]
 
 
-def _floats(values: np.ndarray) -> np.ndarray:
-    """One array type for the kernels, so that they compile once."""
-    return np.require(values, np.float64, ["C", "W"])
-
-
 def _solve(arms: _Arms, price: float, discount: float, values: np.ndarray) -> tuple[_Policies, np.ndarray]:
     policies = _Policies(np.zeros(values.shape, np.int64), np.empty((*values.shape, 2)))
     q = np.empty(arms.rewards.shape)
@@ -130,8 +125,8 @@ def priced_q(
     `values` (N, S), such as `q.max(axis=2)` from a similar problem, only makes the solve quicker.
     Add `price * costs` to the result before giving it to the knapsack.
     """
-    arms = _Arms(_floats(transitions), _floats(rewards), _floats(costs))
-    guess = np.zeros(arms.rewards.shape[:2]) if values is None else _floats(values)
+    arms = _Arms(floats(transitions), floats(rewards), floats(costs))
+    guess = np.zeros(arms.rewards.shape[:2]) if values is None else floats(values)
     return _solve(arms, float(price), float(discount), guess)[1]
 
 
@@ -157,7 +152,7 @@ def best_price(
     line. About ten solves do, and each redoes only the arms whose policy changes. Given a
     `fixed_price`, solve at that price instead.
     """
-    arms = _Arms(_floats(transitions), _floats(rewards), _floats(costs))
+    arms = _Arms(floats(transitions), floats(rewards), floats(costs))
     discount, allowance = float(discount), budget / (1 - discount)
 
     def line(policies: _Policies) -> tuple[float, float]:
@@ -185,110 +180,3 @@ def best_price(
             else:
                 rising = earned, max(0.0, slope)
     return Relaxation(price, q + price * arms.costs, bound)
-
-
-@kernel
-def _best_responses(arms: _Arms, prices: np.ndarray, start: np.ndarray, totals: np.ndarray) -> None:
-    """Each arm's best plan at one price per step: totals[i] is its cost at each step, then its reward."""
-    count, states, choices = arms.rewards.shape
-    horizon = len(prices)
-    policy, q = np.zeros((horizon, states), np.int64), np.empty((states, choices))
-    values, here, ahead = np.empty(states), np.empty(states), np.empty(states)
-    for i in range(count):
-        values[:] = 0.0
-        for t in range(horizon - 1, -1, -1):
-            backup(arms.transitions[i], arms.rewards[i], arms.costs, prices[t], 1.0, values, q)
-            _improve(q, policy[t], 0.0)
-            for s in range(states):
-                values[s] = q[s, policy[t, s]]
-        for s in range(states):
-            here[s] = start[i, s]
-        for t in range(horizon):
-            ahead[:] = 0.0
-            for s in range(states):
-                a = policy[t, s]
-                totals[i, t] += here[s] * arms.costs[a]
-                totals[i, horizon] += here[s] * arms.rewards[i, s, a]
-                subtract(ahead, -here[s], arms.transitions[i, s, a])
-            here, ahead = ahead, here
-
-
-_GROUPS = 24  # more groups need fewer rounds of cuts, but make each linear program slower
-
-
-class _Cuts:
-    """The bound as a function of the prices, and the planes below it that its evaluations have shown.
-
-    Prices and bounds are in units of the rewards' range and the least step in cost, to suit the solver.
-    """
-
-    def __init__(self, arms: _Arms, budget: float, start: np.ndarray) -> None:
-        self.spread = float(np.ptp(arms.rewards)) or 1.0
-        unit = min(np.diff(np.unique(arms.costs)), default=1.0)
-        self.arms = _Arms(arms.transitions, arms.rewards / self.spread, arms.costs / unit)
-        self.budget, self.start, self.groups = budget / unit, start, min(len(start), _GROUPS)
-        self.rows: list[np.ndarray] = []
-        self.least, self.prices = np.inf, np.empty(0)
-
-    def evaluate(self, prices: np.ndarray) -> float:
-        """Add a plane per group at `prices`, and return how far the arms overspend in all."""
-        totals = np.zeros((len(self.start), len(prices) + 1))
-        _best_responses(self.arms, prices, self.start, totals)
-        totals = np.add.reduceat(totals, np.arange(self.groups) * len(totals) // self.groups)
-        self.rows.append(np.hstack([np.eye(self.groups), totals]))
-        excess = totals[:, :-1].sum(axis=0) - self.budget
-        if (bound := totals[:, -1].sum() - prices @ excess) < self.least:
-            self.least, self.prices = float(bound), prices
-        return float(excess.sum())
-
-    def minimise(self, radius: float) -> tuple[float, np.ndarray]:
-        """The planes' lowest point within `radius` of the best prices so far."""
-        from scipy.optimize import milp
-
-        rows, free = np.vstack(self.rows), np.full(self.groups, np.inf)
-        lowest = milp(
-            np.r_[np.ones(self.groups), np.full(len(self.prices), self.budget)],
-            constraints=(rows[:, :-1], rows[:, -1], np.inf),
-            bounds=(np.r_[-free, np.maximum(self.prices - radius, 0)], np.r_[free, self.prices + radius]),
-            options={"presolve": False},
-        )
-        return lowest.fun, np.maximum(lowest.x[self.groups :], 0)
-
-
-def upper_bound(
-    transitions: np.ndarray,
-    rewards: np.ndarray,
-    costs: np.ndarray,
-    budget: float,
-    start: np.ndarray,
-    horizon: int,
-    tolerance: float = 1e-4,
-) -> float:
-    """A bound on any policy's expected undiscounted reward over `horizon` steps, with one price per step.
-
-    Any prices give a valid bound. Bisection on one common level starts them off. Cutting planes in a trust
-    region then refine them, until the bound is proved to be within the relative `tolerance` of the least.
-    """
-    cuts = _Cuts(_Arms(_floats(transitions), _floats(rewards), _floats(costs)), budget, _floats(start))
-    cuts.evaluate(np.zeros(horizon))
-    shape = 1 - 0.8 ** np.arange(horizon, 0, -1)  # late actions have less time to pay off
-    low, high = 1e-3, float(horizon)  # at a price of `horizon`, only the cheapest action is worth taking
-    for _ in range(6):
-        level = (low * high) ** 0.5
-        low, high = (level, high) if cuts.evaluate(level * shape) > 0 else (low, level)
-    radius = 0.1 * high
-    for _ in range(100 + 10 * horizon):
-        centre, before = cuts.prices, cuts.least
-        floor, prices = cuts.minimise(radius)
-        confined = np.abs(prices - centre).max() > 0.999 * radius and radius < horizon
-        settled = before - floor <= tolerance * max(abs(before), 1e-3)
-        if settled and not confined:
-            break
-        cuts.evaluate(prices)
-        if settled:
-            radius *= 3
-        elif cuts.least == before:
-            radius *= 0.5
-        elif confined and before - cuts.least > 0.5 * (before - floor):
-            radius *= 1.5
-    return cuts.least * cuts.spread

@@ -6,6 +6,11 @@ from numba.extending import register_jitable
 from banditcomm.compiled.jit import OPTIONS, body, inline
 
 
+def floats(values: np.ndarray) -> np.ndarray:
+    """The one array type that the kernels are given, so that they compile once."""
+    return np.require(values, np.float64, ["C", "W"])
+
+
 # A sum vectorises only if it may be reordered. The order depends on the length alone, never on the seed.
 @register_jitable(
     _nrt=False, no_cfunc_wrapper=True, **OPTIONS | {"fastmath": OPTIONS["fastmath"] | {"reassoc"}}

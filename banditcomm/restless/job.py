@@ -147,5 +147,5 @@ class RmabJob:
             outputs |= {f"{choice.label}.{name}": array for name, array in arrays.items()}
         if self.options.upper_bound:
             bounds = [truth.upper_bound(self.model, self.options, arms) for arms in scenario.arms]
-            outputs["upper_bound"] = np.array(bounds)
+            outputs["upper_bound"], outputs["upper_bound_error"] = np.array(bounds).T.copy()
         return outputs

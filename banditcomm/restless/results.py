@@ -160,7 +160,7 @@ class RmabResult(Result):
             outputs |= {
                 name: self[f"{method}.{name}"] for name in _JSON_OUTPUTS if f"{method}.{name}" in self
             }
-        bound = {"upper_bound": self["upper_bound"]} if "upper_bound" in self else {}
+        bound = {name: self[name] for name in ("upper_bound", "upper_bound_error") if name in self}
         return {"methods": methods, **bound, "seconds": self.seconds, "settings": self.settings}
 
     def _columns(self) -> dict[str, list[str]]:
@@ -191,7 +191,10 @@ class RmabResult(Result):
             notes.append("Brackets are 95% intervals over seeds; gains are paired.")
         if "upper_bound" in self:
             bound = estimate(self["upper_bound"])
-            notes.append(f"No policy can expect more than {bound.value:.{stats.decimals([bound])}f}.")
+            note = f"No policy can expect more than {bound.value:.{stats.decimals([bound])}f}"
+            if "upper_bound_error" in self and (error := self["upper_bound_error"].mean()) > 0:
+                note += f", with an estimated numerical error of {float(f'{error:.2g}'):g}"
+            notes.append(f"{note}.")
         for method in self.methods:
             if about[method]["built_in"] == "random":
                 notes.append(f"{method} picks random senders; random_actions is the floor.")

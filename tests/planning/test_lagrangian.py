@@ -7,12 +7,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 from scipy.linalg import block_diag
 from scipy.optimize import linprog
 
 from banditcomm import InputError
-from banditcomm.planning.lagrangian import best_price, priced_q, upper_bound
+from banditcomm.planning.bound import least_bound
+from banditcomm.planning.lagrangian import best_price, priced_q
 from banditcomm.planning.policy import lagrangian_policy
+from banditcomm.planning.sparse import sparse_arms
 
 quick = settings(derandomize=True, deadline=None, max_examples=30)
 seeds = st.integers(0, 10**6)
@@ -24,6 +27,10 @@ def instance(seed, arms=3, states=3, actions=3):
     rewards = rng.uniform(-0.2, 1, (arms, states, actions))
     costs = np.r_[0, np.sort(rng.integers(0, 5, actions - 1)) / 2]
     return transitions, rewards, costs, rng.dirichlet(np.ones(states), arms)
+
+
+def upper_bound(transitions, rewards, costs, budget, start, horizon):
+    return least_bound(sparse_arms(transitions, rewards, costs, start), budget, horizon).value
 
 
 def value_iteration(transitions, rewards, costs, price, discount):
@@ -93,21 +100,45 @@ def test_upper_bound_is_at_least_the_joint_optimum(seed, budget, horizon):
         assert bound == pytest.approx(optimum, rel=1e-4)
 
 
+def relaxed_optimum(transitions, rewards, costs, budget, start, horizon):
+    """The linear program over occupancies, with the budget met on average at every step."""
+    leaving, entering = flows(transitions)
+    steps, before = sparse.eye(horizon), sparse.eye(horizon, k=-1)
+    return -linprog(
+        -np.tile(rewards.ravel(), horizon),
+        sparse.kron(steps, np.broadcast_to(costs, rewards.shape).reshape(1, -1)),
+        np.full(horizon, budget),
+        sparse.kron(steps, leaving) - sparse.kron(before, entering),
+        np.r_[start.ravel(), np.zeros((horizon - 1) * start.size)],
+        method="highs-ipm",
+        options={"presolve": False},
+    ).fun
+
+
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("scale", [1e-6, 1e6])
 def test_upper_bound_is_the_least_in_any_units(seed, scale):
     transitions, rewards, costs, start = instance(seed, arms=30)
-    horizon, budget = 8, 2 + 3 * seed
-    leaving, entering = flows(transitions)
-    primal = linprog(
-        -np.tile(rewards.ravel(), horizon),
-        np.kron(np.eye(horizon), np.broadcast_to(costs, rewards.shape).ravel()),
-        np.full(horizon, budget),
-        np.kron(np.eye(horizon), leaving) - np.kron(np.eye(horizon, k=-1), entering),
-        np.r_[start.ravel(), np.zeros((horizon - 1) * start.size)],
-    )
-    bound = upper_bound(transitions, rewards * scale, costs * 4, budget * 4, start, horizon) / scale
-    assert -1e-8 <= bound / -primal.fun - 1 <= 1e-4
+    budget = 2 + 3 * seed
+    bound = upper_bound(transitions, rewards * scale, costs * 4, budget * 4, start, 8) / scale
+    assert -1e-8 <= bound / relaxed_optimum(transitions, rewards, costs, budget, start, 8) - 1 <= 1e-4
+
+
+@pytest.mark.parametrize("kind", ["slow", "cyclic", "wide"])
+def test_upper_bound_stays_tight_over_a_long_horizon(kind):
+    transitions, rewards, _, start = instance(1, arms=3, states=11 if kind == "wide" else 5, actions=2)
+    if kind == "slow":
+        transitions = 0.03 * transitions + 0.97 * np.eye(5)[:, None]
+    if kind == "cyclic":
+        transitions = np.eye(5)[transitions.argmax(axis=3)]
+    problem = transitions, rewards, np.array([0.0, 1.0]), 1, start, 30 if kind == "wide" else 90
+    assert -1e-8 <= upper_bound(*problem) / relaxed_optimum(*problem) - 1 <= 1e-4
+
+
+def test_a_sample_of_many_arms_finds_nearly_the_same_prices():
+    transitions, rewards, costs, start = instance(2, arms=200)
+    arms = sparse_arms(transitions, rewards, costs, start)
+    assert least_bound(arms, 30, 30, work=0).value == pytest.approx(least_bound(arms, 30, 30).value, rel=2e-4)
 
 
 @quick

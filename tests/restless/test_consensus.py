@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import banditcomm
-from banditcomm.planning.lagrangian import upper_bound
+from banditcomm.planning.bound import least_bound
+from banditcomm.planning.sparse import sparse_arms
 from banditcomm.restless.methods.registry import Choice
 from banditcomm.restless.methods.smoothing import estimate_transitions
 from banditcomm.restless.methods.trust import Tables, pool_rewards
@@ -104,5 +105,8 @@ def test_the_bound_barely_moves_on_a_finer_grid():
     finer.grid = interval_grid(np.arange(1000) // 5)
     arms = finer.draw(0, 8)
     moves = finer.transitions(arms)
-    exact = upper_bound(moves, moves @ finer.grid.centres, finer.costs, drawn.settings.budget, arms.start, 10)
-    assert truth.upper_bound(drawn.model, drawn.settings, drawn.arms[0]) == pytest.approx(exact, rel=5e-4)
+    chains = sparse_arms(moves, moves @ finer.grid.centres, finer.costs, arms.start)
+    exact = least_bound(chains, drawn.settings.budget, 10).value
+    bound, error = truth.upper_bound(drawn.model, drawn.settings, drawn.arms[0])
+    assert abs(bound - exact) < error < 0.002 * exact
+    assert bound == pytest.approx(exact, rel=5e-4)

@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import lower_builtin, type_callable
 
 from banditcomm.compiled import rng
-from banditcomm.compiled.jit import inline, kernel
+from banditcomm.compiled.jit import inline
 from banditcomm.compiled.sampling import categorical
 from banditcomm.compiled.scalars import float32, int64, uint64
 from banditcomm.compiled.simd import prefetch
@@ -44,7 +44,7 @@ def reward(lines: np.ndarray, agent: int, cell: int, state: float) -> float:
     return lines[uint64(agent), uint64(cell), 0] + lines[uint64(agent), uint64(cell), 1] * state
 
 
-def _call_step(address: int, packed: Any, parameters: np.ndarray) -> float:
+def call_step(address: int, packed: Any, parameters: np.ndarray) -> float:
     """Call a C function of (state, action, uniform, normal, parameters, their count).
 
     Going by address keeps the user's function out of our kernels, which therefore stay cached.
@@ -52,10 +52,10 @@ def _call_step(address: int, packed: Any, parameters: np.ndarray) -> float:
     raise NotImplementedError("a user's step runs only in compiled code")
 
 
-type_callable(_call_step)(lambda context: lambda address, packed, parameters: types.float64)
+type_callable(call_step)(lambda context: lambda address, packed, parameters: types.float64)
 
 
-@lower_builtin(_call_step, types.Integer, types.BaseTuple, types.Array)
+@lower_builtin(call_step, types.Integer, types.BaseTuple, types.Array)
 def _lower_call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     array = context.make_array(signature.args[2])(context, builder, values[2])
     arguments = [*(builder.extract_value(values[1], k) for k in range(4)), array.data, array.nitems]
@@ -92,24 +92,7 @@ def step(world: World, agent: int, state: float, action: int, key: rng.Key, draw
         moved = state + (2 * action - 1) * world.parameters[row, 0] + world.parameters[row, 1] * normal
         return float32(min(max(moved, 0.0), 1.0))
     packed = np.float64(state), int64(action), rng.uniform(key, draw + 1), normal
-    moved = _call_step(world.step_address, packed, world.parameters[row])
+    moved = call_step(world.step_address, packed, world.parameters[row])
     if not 0.0 <= moved <= 1.0:
         world.faults[0], moved = 1, 0.0
     return float32(moved)
-
-
-@kernel
-def count_moves(address: int, parameters: np.ndarray, grid: Any, draws: int, counts: np.ndarray) -> Any:
-    """Count where a user's step takes each cell's centre, on the same draws everywhere.
-
-    Returns the first (arm, state, action, next state) that leaves [0, 1], or an arm of -1.
-    """
-    centres, of_slice, slices = grid
-    for draw in range(draws):
-        uniform, normal = (draw + 0.5) / draws, rng.normal(rng.stream(0, 0), draw >> 1) * (1 - 2 * (draw & 1))
-        for arm, cell, action in np.ndindex(counts.shape[:3]):
-            moved = _call_step(address, (centres[cell], action, uniform, normal), parameters[arm])
-            if not 0.0 <= moved <= 1.0:
-                return arm, centres[cell], action, moved
-            counts[arm, cell, action, of_slice[int(moved * slices)]] += 1
-    return -1, 0.0, 0, 0.0

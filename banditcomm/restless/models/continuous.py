@@ -11,10 +11,12 @@ from numba.core.errors import NumbaError
 from banditcomm.common import checks
 from banditcomm.common.checks import InputError
 from banditcomm.compiled.frozen import freeze
-from banditcomm.restless.kernels.world import CUSTOM, count_moves
+from banditcomm.planning.linear import floats
+from banditcomm.restless.kernels.world import CUSTOM
 from banditcomm.restless.models.base import Arms
 from banditcomm.restless.models.grid import Grid, interval_grid
 from banditcomm.restless.models.own import MAX_CELLS, OwnModel, reward_span
+from banditcomm.restless.models.sampling import Rewards, Sampler, lattice, points
 
 _SLICES = 4000  # a reward function is read at the middles of this many slices of [0, 1]
 _REWARD_LEVELS = 50  # and a cell spans at most one of this many levels of its range
@@ -95,7 +97,9 @@ class ContinuousModel(OwnModel):
         self._arms, self.step = Arms(self._features(features, parameters), rewards, parameters, start), step
         if not numba.extending.is_jitted(step):
             raise InputError("step", "must be a function decorated with numba.njit")
-        self._sample_moves(4)
+        # Try the step on a few draws, so that a plain mistake is reported here and not during a run.
+        sampler = self.sampler(self._arms).distinct()[0]
+        sampler.sample(self.grid.centres, points(np.array([0.0, 1.0])), lattice(3))
 
     def step_address(self) -> int:
         step, key = freeze("step", self.step)
@@ -111,20 +115,13 @@ class ContinuousModel(OwnModel):
         """Another process gets the step with its constants as they are here and now."""
         return vars(self) | {"step": freeze("step", self.step)}
 
-    def _sample_moves(self, draws: int) -> np.ndarray:
-        cells = len(self.grid.centres)
-        counts = np.zeros((self.arms, cells, len(self.costs), cells if draws > 4 else 1))
-        grid = self.grid.centres, self.grid.of_slice * np.int16(draws > 4), self.grid.slices
-        arm, state, action, moved = count_moves(
-            self.step_address(), self._arms.parameters, grid, draws, counts
-        )
-        if arm >= 0:
-            where = f"for arm {arm} in state {state:g} under action {action}"
-            raise InputError("step", f"raised or gave {moved:g} {where}; states must stay in [0, 1]")
-        return counts / draws
+    def sampler(self, arms: Arms) -> Sampler:
+        rewards = Rewards(floats(arms.rewards), self.grid.of_slice, self.grid.slices)
+        return Sampler(self.step_address(), len(self.costs), np.arange(self.arms), arms.parameters, rewards)
 
     def transitions(self, arms: Arms) -> np.ndarray:
-        return self._sample_moves(20_000)
+        sampler, kind_of = self.sampler(arms).distinct()
+        return sampler.sample(self.grid.centres, points(self.grid.centres), lattice(1597))[0][kind_of]
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"step": freeze("step", self.step).digest}
