@@ -17,10 +17,10 @@ def state():
     )
 before = state()
 for module in pkgutil.walk_packages(banditcomm.__path__, "banditcomm."):
-    if not module.name.startswith("banditcomm.logs."):  # these need an extra
+    if not module.name.startswith(("banditcomm.logs.", "banditcomm.restless.gym.environments")):  # extras
         importlib.import_module(module.name)
 assert state() == before
-assert not {"matplotlib.pyplot", "numba.cuda", "distributed", "pandas"} & set(sys.modules)
+assert not {"matplotlib.pyplot", "numba.cuda", "distributed", "pandas", "gymnasium"} & set(sys.modules)
 """
 
 
