@@ -8,6 +8,9 @@ from hypothesis import strategies as st
 from scipy import optimize, sparse
 
 from banditcomm import InputError, knapsack
+from banditcomm.common import limits
+from banditcomm.planning.exact import solve
+from bench.knapsack import FAMILIES, by_table, instance
 
 
 def items(values, costs, budget):
@@ -55,6 +58,84 @@ def test_equals_brute_force(seed, dearest, tied, shared):
     got = knapsack(values, cents / 100, float(Fraction(int(budget), 100)))
     assert chosen(table, got) <= budget
     assert chosen(values, got) == pytest.approx(worth[spend <= budget].max(), abs=1e-9)
+
+
+def every_path(values, costs, budget):
+    """The public function, the table alone, and the lists alone."""
+    yield knapsack(values, costs, budget).tolist()
+    for list_share in 0.0, 1e6:
+        actions = np.empty(len(values), np.int64)
+        assert solve(values.astype(float), costs, int(budget), 2.0**26, list_share, actions) == 0
+        yield actions.tolist()
+
+
+def by_the_tie_rule(values, costs, budget):
+    """Python's integers and tuples: for each total cost, the best (value, costs by arm, earliest actions)."""
+    best = {0: (0, (), ())}
+    for own_values, own_costs in zip(values.tolist(), costs.tolist(), strict=True):
+        before, best = best, {}
+        for (spent, (value, paid, taken)), action in itertools.product(before.items(), range(len(own_costs))):
+            total = spent + own_costs[action]
+            choice = value + own_values[action], (*paid, own_costs[action]), (*taken, -action)
+            if total <= budget:
+                best[total] = max(best.get(total, choice), choice)
+    return [-action for action in best[max(best, key=lambda total: (best[total][0], -total))][2]]
+
+
+@settings(max_examples=400, deadline=None, derandomize=True)
+@given(st.integers(0, 2**32), st.sampled_from([1, 2, 3, 5, 12]), st.sampled_from([0, 1, 3, 50]))
+def test_the_tie_rule_holds_on_every_path(seed, dearest, noise):
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(1, 40), rng.integers(2, 5)
+    costs = rng.integers(0, dearest + 1, shape) * rng.choice([1, 3])
+    costs -= costs.min(axis=1, keepdims=True)
+    values = rng.choice([0, 1, 7]) * costs + rng.integers(0, noise + 1, shape)
+    budget = rng.integers(costs.max(axis=1).sum() + 2)
+    assert list(every_path(values, costs, budget)) == [by_the_tie_rule(values, costs, budget)] * 3
+
+
+def test_equal_arms_are_served_in_order_though_their_sums_round():
+    values, costs = np.tile([0.1, 0.47, 0.63], (3000, 1)), np.tile([0, 2, 3], (3000, 1))
+    assert list(every_path(values, costs, 2001)) == [[2] + [1] * 999 + [0] * 2000] * 3
+
+
+def test_a_huge_value_does_not_blur_the_others():
+    values = np.array([[0, 1e30], [0, -1e200], [-1e18, 0], [0, 1], [0, 1 + 1e-13], [0, 1.5], [0, 1e-300]])
+    costs = np.outer([1, 1, 1, 2, 2, 3, 1], [0, 1])
+    assert list(every_path(values, costs, 4)) == [[1, 0, 1, 0, 1, 0, 0]] * 3
+    assert list(every_path(values[[3, 5, 6]] * 1e-10, costs[[3, 5, 6]], 4)) == [[0, 1, 1]] * 3
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_classic_hard_families_match_a_table(family):
+    values, costs, budget = instance(family, 40, 300)
+    public, table, lists = every_path(values, costs, budget)
+    assert public == table == lists
+    assert chosen(costs, public) <= budget
+    assert chosen(values, public) == chosen(values, by_table(values, costs, budget))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "budget", "best"),
+    [
+        (
+            [1] + [3 * (2000 + (i * i * 7919 + i * 104729) % 900000) for i in range(40)],
+            26_437_322,
+            26_437_321,
+        ),
+        ([1000 + (i * i * 37 + i * 911) % 8999 for i in range(300)], 818_705, 818_705),
+    ],
+)
+def test_subset_sums_with_a_large_budget(sizes, budget, best):
+    """No sum of the first sizes is 2 more than a multiple of 3, as its budget is."""
+    assert np.dot(items(sizes, sizes, budget), sizes) == best
+
+
+def test_a_table_that_cannot_fit_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "free_memory", lambda: 2**20)
+    sizes = np.random.default_rng(0).integers(10**11, 10**12, 60)
+    with pytest.raises(InputError, match="costs: .*would need .* TB of memory.*fewer significant digits"):
+        items(sizes, sizes, sizes.sum() // 2)
 
 
 @pytest.mark.parametrize("seed", range(12))
