@@ -22,6 +22,7 @@ def _search(
     """Improve on the bases, which leave `slack` unspent. Returns what `solve` does."""
     gap = shortfall(price, 0, slack)  # between the relaxation and the best choice so far
     limit, spent = gap * min(1.0, 2.0 / len(problem.arms)) / max(1.0, slack / 4.0), 0.0
+    searched = 0  # options in the last search
     while True:
         problem = within(problem, gap * _MARGIN, actions)
         table = windows(problem)
@@ -29,6 +30,10 @@ def _search(
         if work < 8 * len(problem.options) and table_bytes(problem, table) <= memory:
             break
         core = within(problem, limit * _MARGIN, actions)
+        if len(core.options) == searched and limit < gap:
+            limit = min(3.0 * limit, gap)
+            continue
+        searched = len(core.options)
         gain, left = solve_by_lists(core, limit * _MARGIN, max(work, 0.0), memory, actions)
         if gain < 0:
             break

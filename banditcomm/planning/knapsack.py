@@ -17,6 +17,11 @@ _SIMPLE = 10**6  # the largest denominator taken for a fraction such as 1/3
 _MAX_TOTAL = 2**61  # of the costs as whole numbers
 _MAX_VALUE = 1e200
 _SMALL_MEMORY = 2.0**26  # bytes that are used without asking how many are free
+_BUDGET_TYPES = {int, float, np.int64, np.int32, np.float64}
+
+# Values; costs as whole numbers above each arm's cheapest, in one row or a row per arm; the budget that the
+# cheapest actions leave; and the cost that all dearer actions share, or else 0.
+_Prepared = tuple[np.ndarray, np.ndarray, int, int]
 
 
 def as_written(value: Any) -> Any:
@@ -53,58 +58,6 @@ def whole_units(costs: np.ndarray, budget: float, arms: int) -> tuple[np.ndarray
 
 
 @kernel
-def _as_whole(values: np.ndarray, costs: np.ndarray, whole: np.ndarray) -> bool:
-    """Copy the costs into `whole`, if they are whole numbers and every entry is within its limits."""
-    is_plain, largest = True, min(2.0**53, _MAX_TOTAL / len(values))
-    for value in values.ravel():
-        is_plain &= abs(value) <= _MAX_VALUE
-    for row, action in np.ndindex(costs.shape):
-        is_plain &= bool(0 <= costs[row, action] <= largest)
-        whole[row, action] = costs[row, action] if is_plain else 0
-        is_plain &= bool(whole[row, action] == costs[row, action])
-    return is_plain
-
-
-def _plain(values: Any, costs: Any, budget: Any) -> tuple[np.ndarray, np.ndarray, int] | None:
-    """Valid input with whole-number costs, or None. On a few arms, `_checked` takes longer than the solve."""
-    try:
-        values, costs = np.asarray(values), np.asarray(costs)
-    except ValueError:
-        return None
-    is_numeric = (
-        values.dtype.kind in "iuf"
-        and costs.dtype.kind in "iuf"
-        and isinstance(budget, int | float | np.integer)
-    )
-    if (
-        not is_numeric
-        or values.ndim != 2
-        or not values.size
-        or costs.shape not in (values.shape, values.shape[1:])
-    ):
-        return None
-    if isinstance(budget, bool) or not 0 <= budget <= _MAX_TOTAL or budget != int(budget):
-        return None
-    values, costs = np.asarray(values, np.float64, "C"), np.asarray(as_written(costs), np.float64, "C")
-    costs = costs.reshape(-1, values.shape[1])
-    whole = np.empty(costs.shape, np.int64)
-    is_plain = values.flags.writeable and _as_whole(values, costs, whole)
-    return (values, whole, int(budget)) if is_plain else None
-
-
-def _checked(values: Any, costs: Any, budget: Any) -> tuple[np.ndarray, np.ndarray, int, float]:
-    """The values, the costs and budget as whole multiples of a unit, and that unit."""
-    values, costs = checks.array("values", values, 2), checks.array("costs", as_written(costs), 1, 2)
-    budget = checks.number("budget", as_written(budget), 0)
-    if costs.shape not in (values.shape, values.shape[1:]):
-        raise InputError("costs", f"must have shape {values.shape[1:]} or {values.shape}, got {costs.shape}")
-    if (huge := np.abs(values) > _MAX_VALUE).any():
-        raise InputError("values", f"entry {checks.position(huge)} is beyond {_MAX_VALUE:g}")
-    costs, allowance, unit = whole_units(costs, budget, len(values))
-    return values, costs.reshape(-1, values.shape[1]), allowance, unit
-
-
-@kernel
 def _from_cheapest(costs: np.ndarray, arms: int) -> tuple[int, int]:
     """Count each row's costs from its cheapest.
 
@@ -121,6 +74,60 @@ def _from_cheapest(costs: np.ndarray, arms: int) -> tuple[int, int]:
                 lowest, highest = min(lowest, costs[row, action]), max(highest, costs[row, action])
         least += cheapest
     return least * (arms // len(costs)), highest if lowest == highest else 0
+
+
+@kernel
+def _from_cheapest_if_valid(values: np.ndarray, costs: np.ndarray) -> tuple[int, int]:
+    """As `_from_cheapest`, or (-1, 0) if an entry is outside its limits."""
+    is_valid, largest = True, _MAX_TOTAL // len(values)
+    for value in values.flat:
+        is_valid &= abs(value) <= _MAX_VALUE
+    for cost in costs.flat:
+        is_valid &= 0 <= cost <= largest
+    return _from_cheapest(costs, len(values)) if is_valid else (-1, 0)
+
+
+def _plain(values: Any, costs: Any, budget: Any) -> _Prepared | None:
+    """Valid input with whole-number costs, or None. On a few arms, `_checked` takes longer than the solve."""
+    try:
+        values, costs = np.asarray(values), np.asarray(costs)
+    except ValueError:
+        return None
+    shape, kind = values.shape, costs.dtype.kind
+    if len(shape) != 2 or 0 in shape or (costs.shape != shape and costs.shape != shape[1:]):
+        return None
+    if type(budget) not in _BUDGET_TYPES or not 0 <= budget <= _MAX_TOTAL or budget % 1:
+        return None
+    if kind == "f" and costs.itemsize == 8 and _are_whole(costs.ravel()):
+        kind = "i"
+    if kind not in "iu" or values.dtype.kind not in "iuf":
+        return None
+    values, costs = values.astype(np.float64, "C"), np.array(costs, np.int64, order="C", ndmin=2)
+    least, only_cost = _from_cheapest_if_valid(values, costs)
+    return (values, costs, int(budget) - least, only_cost) if 0 <= least <= budget else None
+
+
+@kernel
+def _are_whole(costs: np.ndarray) -> bool:
+    are_whole = True
+    for cost in costs:
+        are_whole &= abs(cost) <= 2.0**53 and cost == np.floor(cost)
+    return are_whole
+
+
+def _checked(values: Any, costs: Any, budget: Any) -> _Prepared:
+    values, costs = checks.array("values", values, 2), checks.array("costs", as_written(costs), 1, 2)
+    budget = checks.number("budget", as_written(budget), 0)
+    if costs.shape not in (values.shape, values.shape[1:]):
+        raise InputError("costs", f"must have shape {values.shape[1:]} or {values.shape}, got {costs.shape}")
+    if (huge := np.abs(values) > _MAX_VALUE).any():
+        raise InputError("values", f"entry {checks.position(huge)} is beyond {_MAX_VALUE:g}")
+    costs, allowance, unit = whole_units(costs, budget, len(values))
+    costs = np.array(costs, order="C", ndmin=2)
+    least, only_cost = _from_cheapest(costs, len(values))
+    if least > allowance:
+        raise InputError("budget", f"{budget:g} is below the {least * unit:g} that the cheapest actions cost")
+    return values, costs, allowance - least, only_cost
 
 
 @kernel
@@ -148,14 +155,8 @@ def knapsack(values: Any, costs: Any, budget: float) -> np.ndarray:
     Returns:
         (arms,), the chosen actions.
     """
-    plain = _plain(values, costs, budget)
-    values, costs, allowance, unit = _checked(values, costs, budget) if plain is None else (*plain, 1.0)
-    least, only_cost = _from_cheapest(costs, len(values))
-    if least > allowance:
-        raise InputError(
-            "budget", f"{float(budget):g} is below the {least * unit:g} that the cheapest actions cost"
-        )
-    actions, allowance = np.empty(len(values), np.int64), allowance - least
+    values, costs, allowance, only_cost = _plain(values, costs, budget) or _checked(values, costs, budget)
+    actions = np.empty(len(values), np.int64)
     if only_cost:
         _largest_gains(values, costs, allowance // only_cost, actions)
     elif solve(values, costs, allowance, _SMALL_MEMORY, LIST_SHARE, actions):

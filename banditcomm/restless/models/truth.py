@@ -51,7 +51,7 @@ def upper_bound(model: Model, settings: Resolved, arms: Arms) -> Approximate:
 
 
 def oracle_plan(model: Model, settings: Resolved, arms: Arms) -> lagrangian.Relaxation:
-    """The Lagrangian policy on the true model. For a step function, the best of that and two other plans."""
+    """The Lagrangian policy on the true model. For a step function, the best of a few plans."""
     task = Task(whole_budget(model, settings), spendable(model, settings), settings.eval_steps)
     plan = _solved(_plan, model, arms, task, settings.discount, settings.fixed_price)
     return plan._replace(q=plan.q.copy())
@@ -98,9 +98,10 @@ def _plan(
     # A slow arm pays off long after an action, which a discount chosen for learning would overlook.
     plans = [relax(discount), relax(1 - 1 / task.steps)]
     if len(model.costs) == 2:  # where arms nearly tie at the best price, an index ranks them more steadily
-        indices = indices_or_nan(transitions, floats(rewards), 1 - 1 / (1 + task.steps / 3))
-        gains = np.where(np.isnan(indices), np.diff(plans[1].q)[..., 0], indices)
-        plans.append(plans[1]._replace(q=gains[..., None] * [0, 1]))
+        for plan, its_discount in zip(plans[:], (discount, 1 - 3 / (3 + task.steps)), strict=True):
+            indices = indices_or_nan(transitions, floats(rewards), its_discount)
+            gains = np.where(np.isnan(indices), np.diff(plan.q)[..., 0], indices)
+            plans.append(plan._replace(q=gains[..., None] * [0, 1]))
     # The simulator's tables are float32, so a slow drift's small gains would be lost beside the values.
     plans = [plan._replace(q=plan.q - plan.q[..., :1]) for plan in plans]
     return plans[best_in_rollouts(model.sampler(arms), model.on_arrival, task, [plan.q for plan in plans])]
