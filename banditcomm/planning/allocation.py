@@ -3,6 +3,9 @@
 Every arm must have a free action. The linear relaxation gives a price and a solution that is nearly
 optimal. Dynamic programming then searches only the changes that could still beat that solution, so the
 work is close to linear in the arms and does not grow with the budget.
+
+This is the simulators' solver: it allocates nothing and runs on a GPU, and its costs are small. `exact` is
+the one for any costs.
 """
 
 import math
@@ -13,7 +16,8 @@ import numpy as np
 from banditcomm.compiled.jit import body, inline
 from banditcomm.compiled.scalars import int64, uint64
 
-_CHEAP, _DEAR, _TRIAL = range(3)  # rows of Workspace.picks
+# Rows of Workspace.picks: joint actions under the budget, over it, and at the price being tried.
+_UNDER, _OVER, _TRIAL = range(3)
 _COST, _PARENT, _ARM, _ACTION = range(4)  # columns of Workspace.nodes
 
 
@@ -44,7 +48,9 @@ def sufficient_capacity(arms: int, actions: int, dearest: int) -> int:
 
 
 @inline
-def _respond_among(problem: Problem, price: float, picks: np.ndarray, actions: int) -> tuple[int, float]:
+def _best_responses_among(
+    problem: Problem, price: float, picks: np.ndarray, actions: int
+) -> tuple[int, float]:
     values, costs = problem.values, problem.costs
     spend, value = 0, 0.0
     for arm in range(values.shape[0]):
@@ -61,19 +67,19 @@ def _respond_among(problem: Problem, price: float, picks: np.ndarray, actions: i
 
 
 @body
-def _respond(problem: Problem, price: float, picks: np.ndarray) -> tuple[int, float]:
+def _best_responses(problem: Problem, price: float, picks: np.ndarray) -> tuple[int, float]:
     """Give each arm its best action at this price, the cheaper on a tie. Return the spend and the value."""
     actions = problem.values.shape[1]
     if actions == 2:  # the usual counts get their own copies, unrolled
-        return _respond_among(problem, price, picks, int64(2))
+        return _best_responses_among(problem, price, picks, int64(2))
     if actions == 3:
-        return _respond_among(problem, price, picks, int64(3))
-    return _respond_among(problem, price, picks, actions)
+        return _best_responses_among(problem, price, picks, int64(3))
+    return _best_responses_among(problem, price, picks, actions)
 
 
 @inline
-def _upgrade(problem: Problem, picks: np.ndarray, arm: int) -> float:
-    return problem.values[arm, uint64(picks[_DEAR, arm])] - problem.values[arm, uint64(picks[_CHEAP, arm])]
+def _gain_of_upgrade(problem: Problem, picks: np.ndarray, arm: int) -> float:
+    return problem.values[arm, uint64(picks[_OVER, arm])] - problem.values[arm, uint64(picks[_UNDER, arm])]
 
 
 @inline
@@ -96,38 +102,43 @@ def _cutoff(gains: np.ndarray, count: int, wanted: int) -> tuple[float, int]:
 
 
 @inline
-def _select(problem: Problem, work: Workspace, actions: np.ndarray) -> None:
+def _choose_largest_gains(problem: Problem, work: Workspace, actions: np.ndarray) -> None:
     """With costs of 0 or 1, upgrade the arms that gain most; the earliest wins a tie."""
     for arm in range(len(actions)):
-        work.gains[arm] = _upgrade(problem, work.picks, arm)
+        work.gains[arm] = _gain_of_upgrade(problem, work.picks, arm)
     cutoff, ties = _cutoff(work.gains, len(actions), problem.budget) if problem.budget else (math.inf, 0)
     for arm in range(len(actions)):
-        gain = _upgrade(problem, work.picks, arm)
+        gain = _gain_of_upgrade(problem, work.picks, arm)
         actions[arm] = work.picks[uint64((gain > cutoff) | ((gain == cutoff) & (ties > 0))), arm]
         ties -= gain == cutoff
 
 
 @inline
-def _relax(problem: Problem, picks: np.ndarray, dear: Any, cheap: Any, actions: np.ndarray) -> Any:
-    """Solve the linear relaxation by cutting planes and round it down. Return its price and the slack."""
+def _relax(problem: Problem, picks: np.ndarray, over: Any, under: Any, actions: np.ndarray) -> Any:
+    """Solve the linear relaxation by cutting planes and round it down. Return its price and the slack.
+
+    `over` and `under` are the cost and value of joint actions on either side of the budget.
+    """
     while True:
-        price = (dear[1] - cheap[1]) / (dear[0] - cheap[0])
-        trial = _respond(problem, price, picks[_TRIAL])
-        if not cheap[0] < trial[0] < dear[0]:
+        price = (over[1] - under[1]) / (over[0] - under[0])
+        trial = _best_responses(problem, price, picks[_TRIAL])
+        if not under[0] < trial[0] < over[0]:
             break
-        side = _DEAR if trial[0] > problem.budget else _CHEAP
-        dear, cheap = (trial, cheap) if side == _DEAR else (dear, trial)
+        side = _OVER if trial[0] > problem.budget else _UNDER
+        over, under = (trial, under) if side == _OVER else (over, trial)
         for arm in range(len(actions)):
             picks[side, arm] = picks[_TRIAL, arm]
-    slack = problem.budget - cheap[0]
+    slack = problem.budget - under[0]
     for arm in range(len(actions)):
-        extra = problem.costs[arm, uint64(picks[_DEAR, arm])] - problem.costs[arm, uint64(picks[_CHEAP, arm])]
-        actions[arm] = picks[_DEAR if extra <= slack else _CHEAP, arm]
+        extra = problem.costs[arm, uint64(picks[_OVER, arm])] - problem.costs[arm, uint64(picks[_UNDER, arm])]
+        actions[arm] = picks[_OVER if extra <= slack else _UNDER, arm]
         slack -= extra if extra <= slack else 0
     return price, slack
 
 
 class _Change(NamedTuple):
+    """One arm's move from its rounded-down action to another, with the cost and value that this adds."""
+
     arm: int
     action: int
     cost: int
@@ -136,8 +147,8 @@ class _Change(NamedTuple):
 
 class _Bounds(NamedTuple):
     price: float
-    loss: float  # a set of changes may lose no more than this at that price
-    cost: float  # nor move the spend further than this
+    loss: float  # the most by which price * cost may exceed gain, over a set of changes
+    cost: float  # the most by which a set of changes may raise or lower the cost
 
 
 @inline
@@ -189,7 +200,7 @@ def _search(problem: Problem, work: Workspace, actions: np.ndarray, bounds: _Bou
 
 @body
 def _improve(problem: Problem, work: Workspace, actions: np.ndarray, price: float, slack: int) -> bool:
-    """Widen the search until what it found is nearer the relaxation's value than anything it left out."""
+    """Make the best changes. The limit on their loss grows until no excluded set could do better."""
     gap = price * slack
     loss = gap * min(1.0, 2.0 / len(actions)) / max(1.0, slack / 4.0)
     # More than 2 * dearest changes contain a subset that costs nothing, which can be undone at no loss.
@@ -210,8 +221,8 @@ def _improve(problem: Problem, work: Workspace, actions: np.ndarray, price: floa
 @body
 def allocate(problem: Problem, work: Workspace, actions: np.ndarray) -> bool:
     """Fill `actions` with the most valuable affordable joint action. False if the workspace ran out."""
-    dear = _respond(problem, 0.0, actions)
-    if dear[0] <= problem.budget:
+    over = _best_responses(problem, 0.0, actions)
+    if over[0] <= problem.budget:
         return True
     free_value = 0.0
     for arm in range(len(actions)):
@@ -219,10 +230,10 @@ def allocate(problem: Problem, work: Workspace, actions: np.ndarray) -> bool:
         for action in range(problem.values.shape[1]):
             if problem.costs[arm, action] == 0 and problem.values[arm, action] > best:
                 pick, best = action, problem.values[arm, action]
-        work.picks[_CHEAP, arm], work.picks[_DEAR, arm] = pick, actions[arm]
+        work.picks[_UNDER, arm], work.picks[_OVER, arm] = pick, actions[arm]
         free_value += best
     if problem.dearest == 1:
-        _select(problem, work, actions)
+        _choose_largest_gains(problem, work, actions)
         return True
-    price, slack = _relax(problem, work.picks, dear, (0, free_value), actions)
+    price, slack = _relax(problem, work.picks, over, (0, free_value), actions)
     return slack == 0 or _improve(problem, work, actions, price, slack)

@@ -30,5 +30,5 @@ def check_arms(transitions: Any, rewards: Any, actions: int | None = None) -> tu
 
 
 def check_discount(discount: Any) -> float:
-    """Rounding error grows as 1 / (1 - discount) ** 2 at worst, so the discount keeps its distance from 1."""
+    """At 0.9999999, rounding can already reverse the order of two actions' values."""
     return checks.number("discount", discount, 0, 0.999999)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from banditcomm.compiled.jit import body, inline, kernel
+from banditcomm.planning.arms import check_discount
 from banditcomm.planning.linear import dot, floats, solve_dominant
 
 _GAIN = 1e-13  # a policy changes only for a relative gain above rounding error
@@ -136,6 +137,12 @@ class Relaxation(NamedTuple):
     bound: float  # J at that price, which no policy's discounted return exceeds
 
 
+def _large_levels(rewards: np.ndarray) -> np.ndarray:
+    """Each arm's least reward (N, 1, 1) where that dwarfs their range, and would add only rounding error."""
+    low, high = (extreme(rewards, axis=(1, 2), keepdims=True) for extreme in (np.min, np.max))
+    return np.where(np.abs(low) > 100 * (high - low), low, 0.0)
+
+
 def best_price(
     transitions: np.ndarray,
     rewards: np.ndarray,
@@ -152,8 +159,10 @@ def best_price(
     line. About ten solves do, and each redoes only the arms whose policy changes. Given a
     `fixed_price`, solve at that price instead.
     """
-    arms = _Arms(floats(transitions), floats(rewards), floats(costs))
-    discount, allowance = float(discount), budget / (1 - discount)
+    discount = check_discount(discount)
+    levels = _large_levels(rewards)
+    arms = _Arms(floats(transitions), floats(rewards - levels), floats(costs))
+    allowance = budget / (1 - discount)
 
     def line(policies: _Policies) -> tuple[float, float]:
         earned, spent = np.ravel(start) @ policies.totals.reshape(-1, 2)
@@ -179,4 +188,5 @@ def best_price(
                 falling = earned, slope
             else:
                 rising = earned, max(0.0, slope)
-    return Relaxation(price, q + price * arms.costs, bound)
+    levels /= 1 - discount
+    return Relaxation(price, q + price * arms.costs + levels, bound + levels.sum())

@@ -21,10 +21,12 @@ _PANEL = 24  # updates are saved up and applied together, while a row is in the 
 _BLOCK = 1 << 18  # matrix entries handled at a time, which bounds memory and lets Ctrl-C through
 # Advantages within these shares of an arm's range of values are ties, or too small to refute indexability.
 _TIE, _VIOLATION = 1e-14, 1e-11
+# Above this discount, an arm is refused if an index rests on a slope this much smaller than the largest.
+_SAFE_DISCOUNT, _LEAST_SLOPE = 0.9999, 1e-3
 
 
 class _Sweep(NamedTuple):
-    """Scratch space for one arm."""
+    """Scratch space for one arm. Acting in state s has the advantage gain[s] - price * work[s]."""
 
     gain: np.ndarray
     work: np.ndarray
@@ -47,7 +49,7 @@ def _next_to_rest(sweep: _Sweep, price: float, tie: float) -> tuple[int, float]:
 
 
 @inline
-def _wakes(sweep: _Sweep, price: float, margin: float) -> bool:
+def _acts_again(sweep: _Sweep, price: float, margin: float) -> bool:
     """Whether a resting state would rather act again at this higher price."""
     found = False
     for s in range(len(sweep.gain)):
@@ -56,22 +58,32 @@ def _wakes(sweep: _Sweep, price: float, margin: float) -> bool:
 
 
 @inline
-def _catch_up(row: np.ndarray, sweep: _Sweep, pending: int) -> None:
+def _apply_updates(row: np.ndarray, sweep: _Sweep, pending: int) -> None:
+    """Bring a row of `visits` up to date with the rank-one updates that are pending."""
     for k in range(pending):
         subtract(row, row[sweep.pivots[k]], sweep.updates[k])
 
 
 @body
-def _index_arm(visits: np.ndarray, span: float, discount: float, sweep: _Sweep, index: np.ndarray) -> bool:
-    """Fill `index`, or return False if the arm is not indexable. `span` is the range of its rewards."""
+def _index_arm(visits: np.ndarray, span: float, discount: float, sweep: _Sweep, index: np.ndarray) -> float:
+    """Fill `index`, with NaN if the arm is not indexable. `span` is the range of its rewards.
+
+    Returns the smallest slope that decided an index, as a share of the largest slope seen.
+    """
     states, price, pending, scale = len(index), -math.inf, 0, 0.0
+    smallest, largest = 1.0, 1.0
     for _ in range(states):
         s, price = _next_to_rest(sweep, price, _TIE * scale)
         scale = (span + abs(price)) / (1 - discount)
-        if s < 0 or _wakes(sweep, price, _VIOLATION * scale):
-            return False
+        smallest = min(smallest, abs(sweep.work[s])) if s >= 0 else 0.0
+        if discount > _SAFE_DISCOUNT:
+            for t in range(states):
+                largest = max(largest, abs(sweep.work[t]))
+        if s < 0 or _acts_again(sweep, price, _VIOLATION * scale):
+            index.fill(math.nan)
+            break
         index[s], sweep.resting[s] = price + 0.0, True
-        _catch_up(visits[s], sweep, pending)
+        _apply_updates(visits[s], sweep, pending)
         update, inverse = sweep.updates[pending], 1 / (1 + visits[s, s])
         for t in range(states):
             update[t] = visits[s, t] * inverse
@@ -82,14 +94,17 @@ def _index_arm(visits: np.ndarray, span: float, discount: float, sweep: _Sweep, 
         if pending == _PANEL:
             for t in range(states):
                 if not sweep.resting[t]:
-                    _catch_up(visits[t], sweep, pending)
+                    _apply_updates(visits[t], sweep, pending)
             pending = 0
-    return True
+    return smallest / largest
 
 
 @kernel
-def _index_arms(visits: np.ndarray, rewards: np.ndarray, discount: float, indices: np.ndarray) -> None:
-    """visits[i, t, s]: the extra discounted visits to t from acting in s, if arm i always acts afterwards."""
+def _index_arms(visits: np.ndarray, rewards: np.ndarray, discount: float, indices: np.ndarray) -> int:
+    """Fill `indices`. Returns the first arm whose indices rounding could spoil at this discount, or -1.
+
+    visits[i, t, s] is the extra discounted visits to t from acting in s, if arm i always acts afterwards.
+    """
     arms, states = indices.shape
     gain, work, resting = np.empty(states), np.empty(states), np.empty(states, np.bool_)
     sweep = _Sweep(gain, work, resting, np.empty((_PANEL, states)), np.empty(_PANEL, np.int64))
@@ -102,8 +117,10 @@ def _index_arms(visits: np.ndarray, rewards: np.ndarray, discount: float, indice
             reward = rewards[i, t, 1] - rewards[i, 0, 1]  # a common level cancels, so keep its rounding out
             span = max(span, abs(reward))
             subtract(gain, -reward, visits[i, t])
-        if not _index_arm(visits[i], span, discount, sweep, indices[i]):
-            indices[i] = math.nan
+        slope = _index_arm(visits[i], span, discount, sweep, indices[i])
+        if discount > _SAFE_DISCOUNT and slope < _LEAST_SLOPE and span > 0:
+            return i
+    return -1
 
 
 def indices_or_nan(transitions: np.ndarray, rewards: np.ndarray, discount: float) -> np.ndarray:
@@ -114,7 +131,12 @@ def indices_or_nan(transitions: np.ndarray, rewards: np.ndarray, discount: float
         block = slice(first, first + step)
         rest, act = (discount * transitions[block, :, a].mT for a in (0, 1))
         visits = np.ascontiguousarray(np.linalg.solve(np.eye(states) - act, act - rest))
-        _index_arms(visits, rewards[block], discount, indices[block])
+        if (arm := _index_arms(visits, rewards[block], discount, indices[block])) >= 0:
+            raise InputError(
+                "discount",
+                f"must be at most {_SAFE_DISCOUNT} for arm {first + arm}: under some policy it hardly ever "
+                "leaves part of its states, so rounding would decide its indices",
+            )
     return indices
 
 
@@ -124,7 +146,8 @@ def whittle(transitions: ArrayLike, rewards: ArrayLike, discount: float) -> np.n
     Args:
         transitions: Probabilities (N, S, 2, S), as [arm, state, action, next state]. Action 0 rests.
         rewards: (N, S), or (N, S, 2) by action, paid in the current state.
-        discount: The weight of the next period, from 0 to 0.999999.
+        discount: The weight of the next period, from 0 to 0.999999; or to 0.9999 for an arm that some
+            policy keeps within part of its states.
 
     Returns:
         Indices (N, S), in the units of the rewards.

@@ -1,6 +1,7 @@
 """The relaxation against linear programs over occupancies, and against the exact joint MDP."""
 
 import itertools
+from fractions import Fraction
 from functools import reduce
 
 import numpy as np
@@ -16,6 +17,7 @@ from banditcomm.planning.bound import least_bound
 from banditcomm.planning.lagrangian import best_price, priced_q
 from banditcomm.planning.policy import lagrangian_policy
 from banditcomm.planning.sparse import sparse_arms
+from tests.planning.test_whittle import solve_exactly
 
 quick = settings(derandomize=True, deadline=None, max_examples=30)
 seeds = st.integers(0, 10**6)
@@ -87,6 +89,25 @@ def test_best_price_closes_the_gap_to_the_primal_program(seed, budget, discount)
     assert price * allowance + (start * priced.max(axis=2)).sum() == pytest.approx(bound)
     np.testing.assert_allclose(q, priced + price * costs, atol=1e-9)
     assert price == 0 or budget < 100
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_best_price_matches_rational_arithmetic_at_the_largest_discount(seed):
+    """Deterministic arms have separate classes of states, and the rewards share a large level."""
+    rng, discount, costs = np.random.default_rng(seed), Fraction(0.999999), np.array([0, 1], object)
+    moves, rewards = np.eye(4, dtype=int)[rng.integers(4, size=(4, 2))], 10**4 + rng.integers(9, size=(4, 2))
+    plan = best_price(moves[None], rewards[None], np.array([0.0, 1.0]), 0.25, np.eye(4)[:1], 0.999999)
+    paid, every = rewards - Fraction(plan.price) * costs, np.arange(4)
+    systems = (
+        np.c_[np.eye(4, dtype=int) - discount * moves[every, policy], paid[every, policy]]
+        for policy in itertools.product((0, 1), repeat=4)
+    )
+    q = paid + discount * moves @ max((solve_exactly(system)[:, 0] for system in systems), key=sum)
+    np.testing.assert_allclose(
+        np.diff(plan.q[0]) - plan.price, np.diff(q).astype(float), rtol=1e-5, atol=1e-4
+    )
+    with pytest.raises(InputError, match="^discount"):
+        best_price(moves[None], rewards[None], np.array([0.0, 1.0]), 0.25, np.eye(4)[:1], 0.9999999)
 
 
 @quick

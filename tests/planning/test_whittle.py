@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from banditcomm import InputError, whittle
+from banditcomm import InputError, maternal_health, whittle
 from banditcomm.planning.whittle import indices_or_nan
 
 
@@ -82,7 +82,7 @@ def test_arms_that_are_not_indexable_are_named():
         whittle(transitions, np.repeat(ITS_REWARDS, 4, axis=0), 0.9)
 
 
-@pytest.mark.parametrize("discount", [Fraction(1, 2), Fraction(9, 10), Fraction(999, 1000)], ids=str)
+@pytest.mark.parametrize("discount", [Fraction(1, 2), Fraction(9, 10), Fraction(9999, 10000)], ids=str)
 def test_coarse_arms_full_of_ties_match_the_definition(discount):
     rng, verdicts, ties = np.random.default_rng(1), set(), 0
     for trial in range(150):
@@ -94,11 +94,36 @@ def test_coarse_arms_full_of_ties_match_the_definition(discount):
         )
         want = by_definition(transitions, rewards * Fraction(1), discount)
         got = indices_or_nan(transitions[None].astype(float), rewards[None].astype(float), float(discount))[0]
-        np.testing.assert_allclose(got, want or np.nan, rtol=1e-8, atol=1e-8)
+        np.testing.assert_allclose(got, want or np.nan, rtol=1e-7, atol=1e-7)
         verdicts.add(want is None)
         ties += want is not None and len(set(want)) < states
     assert ties > 10
     assert verdicts == {False, True} or discount == 0.5
+
+
+def test_at_the_largest_discount_an_arm_is_right_or_refused():
+    rng, discount, refused = np.random.default_rng(2), Fraction(0.999999), 0
+    for trial in range(60):
+        grain = [1, 2, 16][trial % 3]
+        transitions = rng.multinomial(grain, np.full(3, 1 / 3), (3, 2)).astype(object) * Fraction(1, grain)
+        rewards = rng.integers(3, size=(3, 2)).astype(object) * Fraction(1)
+        try:
+            got = indices_or_nan(transitions[None].astype(float), rewards[None].astype(float), 0.999999)[0]
+        except InputError as error:
+            assert grain < 16 and str(error).startswith("discount: must be at most 0.9999 for arm 0")
+            refused += 1
+        else:
+            want = by_definition(transitions, rewards, discount)
+            np.testing.assert_allclose(got, want or np.nan, rtol=1e-7, atol=1e-7)
+    assert 0 < refused < 30
+
+
+def test_ordinary_arms_take_the_largest_discount():
+    rng = np.random.default_rng(0)
+    dense = rng.dirichlet(np.ones(10), (1000, 10, 2)), rng.random((1000, 10))
+    mothers = maternal_health(5).draw(0, 5).parameters, np.tile([1, 0.5, 0], (5, 1))
+    for arms in dense, mothers:
+        np.testing.assert_allclose(whittle(*arms, 0.999999), whittle(*arms, 0.9999), rtol=3e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize("states", [1, 2, 10, 24, 25, 51, 130])

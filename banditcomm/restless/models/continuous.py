@@ -39,7 +39,7 @@ def _callback(step: Any) -> Any:
     return callback
 
 
-def _cut(reward: Callable[[np.ndarray], Any] | None) -> tuple[Grid, np.ndarray, tuple[float, float]]:
+def _reward_cells(reward: Callable[[np.ndarray], Any] | None) -> tuple[Grid, np.ndarray, tuple[float, float]]:
     """Cells fine enough for this reward function, the line that fits it in each, and its range."""
     if reward is None:
         grid = interval_grid()
@@ -67,9 +67,11 @@ class ContinuousModel(OwnModel):
     Args:
         step: an `@njit` function `(state, action, parameters, uniform, normal) -> next state`. It gets
             the arm's row of `parameters` and one draw of each kind, and must use no other randomness.
+            Each run uses the constants that it reads as they are then.
         parameters: (arms, k).
         costs: (actions,), starting with 0.
-        reward: a function from a state to its true reward. The default is the state itself.
+        reward: a function from a state to its true reward. The default is the state itself. It is
+            read once, when the model is made.
         paid: "arrival" or "current", as for `FiniteModel`.
         budget: the budget per step, unless `rmab` is given one.
         features: (arms, m), which say who is near whom. The default is `parameters`.
@@ -91,7 +93,7 @@ class ContinuousModel(OwnModel):
         parameters = checks.array("parameters", parameters, 1, 2)
         parameters = parameters.reshape(len(parameters), -1).copy()
         self._set_up(len(parameters), costs, budget, paid)
-        self.grid, lines, self.reward_range = _cut(reward)
+        self.grid, lines, self.reward_range = _reward_cells(reward)
         rewards = np.broadcast_to(lines, (self.arms, *lines.shape))
         start = np.tile(self.grid.widths, (self.arms, 1))
         self._arms, self.step = Arms(self._features(features, parameters), rewards, parameters, start), step

@@ -8,6 +8,8 @@ NOISE_CELLS = 51
 
 
 class Grid(NamedTuple):
+    """A cell is a run of equal *slices* of [0, 1], so that one lookup finds it. A finite state is both."""
+
     finite: bool
     of_slice: np.ndarray  # the cell of slice int(state * slices)
     slices: float
@@ -30,9 +32,10 @@ def finite_grid(states: int) -> Grid:
 
 
 def interval_grid(levels: np.ndarray | None = None) -> Grid:
-    """[0, 1] as the 51 nearest-point cells, cut further wherever `levels` changes between equal slices.
+    """[0, 1] as 51 cells, one around each multiple of 0.02.
 
-    Clipped walks pile up on the two ends, so the first and last slices are cells of their own.
+    `levels` has an entry for each slice, and a cell is also cut wherever it changes. Clipped walks pile up on
+    the two ends, so the first and last slices are cells of their own.
     """
     levels = np.r_[-1, np.zeros(998) if levels is None else levels[1:-1], -1]
     middles = (np.arange(len(levels)) + 0.5) / len(levels)

@@ -15,6 +15,7 @@ MAX_CELLS, MAX_ACTIONS, MAX_REWARD = 1000, 32, 1e6
 
 
 def reward_span(name: str, rewards: np.ndarray) -> tuple[float, float]:
+    """The least and greatest reward, checked to suit the simulator's single precision."""
     if np.abs(rewards).max() > MAX_REWARD:
         raise InputError(name, f"must lie within ±{MAX_REWARD:g}; rescale them")
     low, high = float(rewards.min()), float(rewards.max())

@@ -26,7 +26,7 @@ from banditcomm.restless.scenario import whole_budget
 
 T = TypeVar("T")
 
-_NARROW = 0.02  # a walk with less spread than a cell's width is not followed by its cells' centres
+_NARROW = 0.02  # a walk whose spread is less than this, a cell's width, is treated as a step function
 _REMEMBERED = 8
 _answers: dict[str, Any] = {}
 _solving = threading.Lock()
@@ -60,10 +60,10 @@ def oracle_plan(model: Model, settings: Resolved, arms: Arms) -> lagrangian.Rela
 def _solved(solve: Callable[..., T], model: Model, arms: Arms, *arguments: Any) -> T:
     """Solve a user's model once for all the seeds that face the same rewards, and a domain for each seed."""
     if isinstance(model, Walk) and arms.parameters[:, 1].min() < _NARROW:
-        return solve(ContinuousModel(_walk, arms.parameters), arms, *arguments)
+        model = ContinuousModel(_walk, arms.parameters)
     if not isinstance(model, OwnModel):
         return solve(model, arms, *arguments)
-    key = digest((solve.__name__, model.describe(), arms.rewards, arguments))
+    key = digest((solve.__name__, model.describe(), arms.rewards, arms.parameters, arguments))
     with _solving:
         if key not in _answers:
             _answers[key] = solve(model, arms, *arguments)
