@@ -1,8 +1,7 @@
 """`rmab`, the entry point of the restless half."""
 
-from banditcomm.restless.defaults import resolve
+from banditcomm.restless.defaults import model_of, resolve
 from banditcomm.restless.job import RmabJob
-from banditcomm.restless.models.domains import as_model
 from banditcomm.restless.results import RmabResult
 from banditcomm.restless.settings import RmabSettings
 from banditcomm.runner.simulation import simulation
@@ -14,5 +13,5 @@ def rmab(settings: RmabSettings) -> RmabJob:
 
     Every method meets the same arms, initial networks and random numbers, so differences are paired.
     """
-    model = as_model(settings.env)
+    model = model_of(settings)
     return RmabJob(model, resolve(model, settings))

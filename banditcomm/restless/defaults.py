@@ -8,6 +8,8 @@ from typing import Any
 from banditcomm.common.checks import InputError
 from banditcomm.restless.methods.registry import Choice
 from banditcomm.restless.models.base import Model
+from banditcomm.restless.models.domains import as_model
+from banditcomm.restless.models.errors import with_observed
 from banditcomm.restless.settings import RmabSettings
 
 LARGEST_CHARGE = 1e4  # price * cost, in reward ranges. Past this, single precision loses the rewards
@@ -18,7 +20,7 @@ FITTED_CAP = 6  # times the others' cap on the price
 
 @dataclass(frozen=True, kw_only=True)
 class Resolved(RmabSettings):
-    """Settings with every default filled in. `price` stays None if it is tuned."""
+    """Settings with their defaults filled in. A tuned `price` is None, as are `env` and `observed`."""
 
     fixed_price: float | None = None  # the price if the user gave it. A preset's binds only the Q-learners
 
@@ -32,6 +34,11 @@ class Resolved(RmabSettings):
         return [choice for choice in self.choices if choice.shares_start(self.epochs, self.rounds)]
 
 
+def model_of(given: RmabSettings) -> Model:
+    model = as_model(given.env)
+    return model if given.observed is None else with_observed(model, given.observed, given.arms or model.arms)
+
+
 def resolve(model: Model, given: RmabSettings) -> Resolved:
     arms, released = given.arms or model.arms, given.preset == "released"
     if arms != model.arms and not model.resizable:
@@ -40,7 +47,7 @@ def resolve(model: Model, given: RmabSettings) -> Resolved:
         raise InputError("budget", "is needed, as the model has none")
     for name in "noisy_arms", "reward_spread":
         if model.has_own_noise and getattr(given, name):
-            raise InputError(name, "cannot be combined with a model's own observed rewards")
+            raise InputError(name, "cannot be combined with your own observed rewards")
     low, high = model.reward_range
     scaled_budget = max(1, round((model.budget or 0) * arms / model.arms))
     defaults: dict[str, Any] = model.learning | {
@@ -57,9 +64,9 @@ def resolve(model: Model, given: RmabSettings) -> Resolved:
         defaults["learning_rate"] = TABULAR_RATE
     if learner == "fitted":  # it has no atoms that a wide range of prices would spread out
         defaults["price_cap"] *= FITTED_CAP
-    values = {name: getattr(given, name) for name in given.declarations()}
+    values: dict[str, Any] = {name: getattr(given, name) for name in given.declarations()}
     filled = {name: value for name, value in defaults.items() if values[name] is None}
-    settings = Resolved(**values | filled, fixed_price=given.price)
+    settings = Resolved(**values | filled | dict.fromkeys(["env", "observed"]), fixed_price=given.price)
     _check_together(model, settings)
     _check_discount(model, settings)
     return settings
@@ -69,6 +76,8 @@ def _check_together(model: Model, settings: Resolved) -> None:
     arms, (low, high) = settings.arms, model.reward_range
     if settings.noisy_arms > arms:
         raise InputError("noisy_arms", f"{settings.noisy_arms} is more than the {arms} arms")
+    if settings.groups is not None and len(settings.groups) != arms:
+        raise InputError("groups", f"has {len(settings.groups)} labels for {arms} arms")
     if settings.senders > max(arms - 1, 1):
         raise InputError("senders", f"{settings.senders} is more than the {arms - 1} other arms")
     if settings.buffer < settings.steps:

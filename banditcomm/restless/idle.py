@@ -7,7 +7,7 @@ from banditcomm.restless.learners import LEARNERS
 from banditcomm.restless.methods.baselines import Pattern
 from banditcomm.restless.models.base import Model
 
-_NOISE = "noise", "noise_scale", "noise_bias"
+NOISE = "noise", "noise_kind", "noisy_states", "noise_scale", "noise_bias"
 _TUNING = "price_cap", "price_step"
 _LEARNING = {name for learner in LEARNERS.values() for name in learner.settings}
 
@@ -26,13 +26,15 @@ Reasons = Iterator[tuple[tuple[str, ...], str]]
 def _noise(model: Model, settings: Resolved) -> Reasons:
     traits = [choice.traits for choice in settings.choices]
     if not any((each.learns or each.reads_samples) and not each._noise_free for each in traits):
-        yield (*_NOISE, "noisy_arms"), "none of the methods learns from observed rewards"
+        yield (*NOISE, "noisy_arms", "observed"), "none of the methods learns from observed rewards"
     if model.has_own_noise:
-        yield _NOISE, "the model has its own observed rewards"
+        yield NOISE, "you gave the observed rewards yourself"
     if settings.noisy_arms == 0:
-        yield _NOISE, "no arm is noisy. Give noisy_arms too"
+        yield NOISE, "no arm is noisy. Give noisy_arms too"
     if settings.noise_scale == 0:
-        yield ("noise",), "noise_scale is 0"
+        yield ("noise", "noise_kind"), "noise_scale is 0"
+    if settings.noise_kind not in ("rough", "grouped"):
+        yield ("noise",), f"{settings.noise_kind} errors have a shape of their own"
 
 
 def _learning(model: Model, settings: Resolved) -> Reasons:
@@ -59,6 +61,8 @@ def _learning(model: Model, settings: Resolved) -> Reasons:
 def _communication(model: Model, settings: Resolved) -> Reasons:
     """A run that ends before communication starts is not refused, so that any run can be tried briefly."""
     talking = [each for each in settings.choices if not each.built_in or each.schedule(2, range(1, 2)) == [1]]
+    if all(each.built_in not in (None, "pooled") for each in settings.choices):
+        yield ("groups",), "it is for pooled"
     if not talking:
         yield ("senders", "comm_period"), "none of the methods has senders"
     if not any(each.traits._sees_influence for each in talking):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from banditcomm.common.checks import InputError
+from banditcomm.common.digest import digest
 from banditcomm.planning.allocation import sufficient_capacity
 from banditcomm.restless.defaults import Resolved
 from banditcomm.restless.idle import idle_settings
@@ -82,6 +83,7 @@ class RmabJob:
         settings = self.options
         stored = {name: getattr(settings, name) for name in settings.declarations() if name != "env"}
         stored["methods"] = list(settings.methods)
+        stored["observed"] = self.model.observed and digest(self.model.observed)
         if own := [choice for choice in settings.choices if choice.label != choice.built_in]:
             stored["own_methods"] = {
                 each.label: each.describe(settings.epochs, settings.rounds) for each in own
@@ -129,9 +131,10 @@ class RmabJob:
         settings = self.options
         ones = "comm_start", "comm_period", "comm_episodes", "senders", "eval_episodes", "final_episodes"
         tiny: dict[str, Any] = dict.fromkeys(ones, 1) | {"steps": 1, "eval_steps": 2, "noisy_arms": 0}
-        tiny["arms"] = min(settings.arms, 2) if self.model.resizable else settings.arms
+        if self.model.resizable and self.model.observed is None:
+            tiny |= {"arms": min(settings.arms, 2), "groups": None}
         tiny["methods"] = {
-            each.label: each.built_in or (_WarmUp if each.traits.learns else "consensus")
+            each.label: each.built_in or (_WarmUp if each.traits.learns else "solo")
             for each in settings.choices
         }
         epochs = 1 + min(len(settings.rounds), 2)

@@ -14,7 +14,7 @@ from banditcomm.results.stats import Estimate, estimate
 from banditcomm.results.tables import Table
 
 NAMES = {"synthetic": "Synthetic", "sis": "SIS", "armman": "ARMMAN"}
-_JSON_OUTPUTS = "price", "spent", "extra_steps", "judged_noisy"
+_JSON_OUTPUTS = "price", "spent", "extra_steps", "judged_noisy", "undecided"
 
 
 def remark_7(returns: np.ndarray, before: np.ndarray, no_noise: np.ndarray) -> Estimate:
@@ -160,11 +160,13 @@ class RmabResult(Result):
             outputs |= {
                 name: self[f"{method}.{name}"] for name in _JSON_OUTPUTS if f"{method}.{name}" in self
             }
+            if self.about(method)["built_in"] == "pooled":
+                outputs["assumption"] = self._pooled_assumption()
         bound = {name: self[name] for name in ("upper_bound", "upper_bound_error") if name in self}
         return {"methods": methods, **bound, "seconds": self.seconds, "settings": self.settings}
 
     def _columns(self) -> dict[str, list[str]]:
-        methods, no_comm, no_noise = self.methods, self._label_of("no_comm"), self._label_of("no_noise")
+        methods, no_noise = self.methods, self._label_of("no_noise")
         means = [estimate(self.returns(method)) for method in methods]
         places = stats.decimals(means)
 
@@ -173,9 +175,9 @@ class RmabResult(Result):
 
         columns = {"Method": methods, "Mean return": column(means)}
         columns["IQM"] = column([estimate(self.returns(method), "iqm") for method in methods])
-        if no_comm is not None and len(methods) > 1:
-            gains = [None if method == no_comm else self.difference(method, no_comm) for method in methods]
-            columns[f"Gain on {no_comm}"] = column(gains, "+")
+        for control in filter(None, map(self._label_of, ("no_comm", "solo")) if len(methods) > 1 else ()):
+            gains = [None if method == control else self.difference(method, control) for method in methods]
+            columns[f"Gain on {control}"] = column(gains, "+")
         before = self.before_communication()
         if before is not None and no_noise is not None and self.returns(no_noise).mean() > before.mean():
             columns["Score (%)"] = [
@@ -184,6 +186,18 @@ class RmabResult(Result):
         if "upper_bound" in self:
             columns["Shortfall"] = column([self.shortfall(method) for method in methods])
         return columns
+
+    def _pooled_assumption(self) -> str:
+        groups = set(self.settings["groups"] or [None])
+        whose = "all arms" if len(groups) == 1 else f"the arms in each of {len(groups):,} groups"
+        return f"{whose} share one true reward"
+
+    def _verdicts(self, method: str) -> str:
+        judged, noisy = self[f"{method}.judged_noisy"], self["noisy"]
+        note = f"{method} judged {(judged == noisy).mean():.1%} of arms rightly as noisy or not"
+        if f"{method}.undecided" in self and (undecided := self[f"{method}.undecided"].mean()):
+            note += f"; it could not tell for {undecided:.1%}, and left their rewards alone"
+        return note + "."
 
     def _notes(self) -> list[str]:
         notes, about = [], {method: self.about(method) for method in self.methods}
@@ -201,8 +215,9 @@ class RmabResult(Result):
             if about[method]["oracle"] and not about[method]["built_in"]:
                 notes.append(f"{method} is an oracle: it could read the truth.")
             if about[method]["built_in"] and f"{method}.judged_noisy" in self:
-                right = (self[f"{method}.judged_noisy"] == self["noisy"]).mean()
-                notes.append(f"{method} judged {right:.1%} of arms rightly as noisy or not.")
+                notes.append(self._verdicts(method))
+            if about[method]["built_in"] == "pooled":
+                notes.append(f"{method} assumes that {self._pooled_assumption()}.")
             if dominance := stats.dominance_note(self.returns(method)):
                 notes.append(f"{method}: {dominance}")
         return notes

@@ -11,6 +11,7 @@ from banditcomm.restless.defaults import Resolved
 from banditcomm.restless.kernels.epochs import NOISE, SPREAD
 from banditcomm.restless.kernels.state import Budget
 from banditcomm.restless.kernels.world import World
+from banditcomm.restless.models import errors
 from banditcomm.restless.models.base import Arms, Model, constant_lines
 
 MAX_COST_UNITS = 1000
@@ -25,17 +26,6 @@ def whole_budget(model: Model, settings: Resolved) -> Budget:
     return Budget(np.tile(units, (settings.arms, 1)), int(units.max()), allowance, unit)
 
 
-def _noise(generator: np.random.Generator, shape: tuple[int, int], settings: Resolved) -> np.ndarray:
-    """One error per arm and cell, in units of the reward range. The top cell has none."""
-    normal, uniform = generator.normal(size=shape), generator.uniform(-0.5, 0.5, shape)
-    share = {"gaussian": 1.0, "uniform": 0.0, "mixture": 0.5}[settings.noise]
-    noise = settings.noise_bias + settings.noise_scale * np.where(
-        generator.random(shape) < share, normal, uniform
-    )
-    noise[:, -1] = 0
-    return noise
-
-
 def _draw(model: Model, settings: Resolved, seed: int) -> tuple[Arms, np.ndarray]:
     """One seed's arms with their observed rewards, and which of them are noisy."""
     arms, grid, (low, high) = model.draw(seed, settings.arms), model.grid, model.reward_range
@@ -43,12 +33,17 @@ def _draw(model: Model, settings: Resolved, seed: int) -> tuple[Arms, np.ndarray
         return arms, (arms.observed != arms.rewards).any(axis=(1, 2))
     flipped = rng.generator(seed, SPREAD).random(settings.arms) < settings.reward_spread
     true = np.where(flipped[:, None, None], [low + high, 0] - arms.rewards, arms.rewards)
-    generator = rng.generator(seed, NOISE)
-    noisy = generator.permutation(settings.arms) < settings.noisy_arms
-    noise = _noise(generator, (settings.arms, grid.noise_cells[-1] + 1), settings)[:, grid.noise_cells]
-    points = grid.centres if grid.finite else grid.noise_cells / grid.noise_cells[-1]
-    intercepts, slopes = true[:, grid.cells(points)].transpose(2, 0, 1)
-    seen = constant_lines(np.clip(intercepts + slopes * points + (high - low) * noise, low, high))
+    if model.observed is not None:
+        states, table = model.observed
+        slack = (1e-12 if grid.finite else 1e-3) * (high - low)  # a cell's line only nears a curved reward
+        noisy = (np.abs(table - errors.rewards_at(true, grid, states)) > slack).any(axis=1)
+    else:
+        generator, states = rng.generator(seed, NOISE), errors.noise_points(grid)
+        noisy = generator.permutation(settings.arms) < settings.noisy_arms
+        exact = errors.rewards_at(true, grid, states)
+        drawn = errors.draw_errors(generator, (exact - low) / (high - low), noisy, settings)
+        table = np.clip(exact + (high - low) * drawn, low, high)
+    seen = constant_lines(table if len(states) == len(grid.centres) else table[:, grid.noise_cells])
     return arms._replace(rewards=true, observed=np.where(noisy[:, None, None], seen, true)), noisy
 
 

@@ -1,7 +1,11 @@
 """Every setting of a restless run, declared once with its default, its check and its help text."""
 
+import reprlib
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
+
+import numpy as np
 
 from banditcomm.common.checks import InputError
 from banditcomm.common.settings import Settings, one_of, real, setting, switch, whole
@@ -9,6 +13,26 @@ from banditcomm.restless.methods.registry import METHODS, check_methods
 
 MAX_ARMS = 100_000
 MAX_CHECKPOINTS = 10_000
+NOISE_KINDS = "rough", "smooth", "grouped", "understated"
+
+
+def _check_groups(name: str, value: Any) -> tuple[str, ...]:
+    """A label for each arm, from labels in a list or joined by commas, or from a dict of labels to arms."""
+    if isinstance(value, Mapping):
+        listed = [
+            (arm, label)
+            for label, arms in value.items()
+            for arm in np.ravel(list(arms) if np.iterable(arms) else arms)
+        ]
+        if {arm for arm, _ in listed} != {*range(len(listed))}:
+            raise InputError(name, "must put each of the arms 0, 1, 2 and so on in exactly one group")
+        value = [label for _, label in sorted(listed, key=lambda pair: pair[0])]
+    labels = value.split(",") if isinstance(value, str) else value
+    if not np.iterable(labels) or not all(
+        np.isscalar(label) and label == label and str(label).strip() for label in labels
+    ):
+        raise InputError(name, f"must give each arm a label, got {reprlib.repr(value)}")
+    return tuple(str(label).strip() for label in labels)
 
 
 @dataclass(frozen=True)
@@ -43,9 +67,25 @@ class RmabSettings(Settings):
     budget: float = real(None, 0, 1e12, "Budget per step: 15, 16 or 20, scaled with the arms.")
     noisy_arms: int = whole(None, 0, MAX_ARMS, "Arms with noisy rewards: 80%, or none in your own model.")
     noise: str = one_of("gaussian", ("gaussian", "uniform", "mixture"), "The noise's shape.")
+    noise_kind: str = one_of("rough", NOISE_KINDS, "How a noisy arm's error varies over the states.")
+    noisy_states: float = real(
+        1.0, 0, 1, "The share of a noisy arm's states, in one run, that have an error.", "(]"
+    )
     noise_scale: float = real(1.0, 0, 1e6, "Multiplies the noise, in units of the reward range.")
     noise_bias: float = real(0.0, -1e6, 1e6, "Added to the noise, in the same units.")
+    observed: Any = setting(
+        None,
+        "What the arms see, in place of drawn errors: a table (states,) or (arms, states), with 51 points "
+        "for [0, 1], or a function of (state) or (state, arm).",
+    )
     reward_spread: float = real(0.0, 0, 1, "Chance that an arm's true reward is 1 - s, not s.")
+    groups: Any = setting(
+        None,
+        "For pooled: each arm's group, whose arms share one true reward. By default all arms do.",
+        _check_groups,
+        str,
+        metavar="A,A,B,...",
+    )
     upper_bound: bool = switch(False, "Also bound any policy's expected return.")
     keep_policies: bool = switch(False, "Keep the trained policies in the result.")
 

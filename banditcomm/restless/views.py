@@ -42,6 +42,7 @@ def make_view(team: Team, row: int, traits: Method) -> View:
         seed=scenario.seeds[row],
         rng=rng.generator(scenario.seeds[row], PATTERNS),
         features=scenario.arms[row].features.copy(),
+        groups=np.unique(settings.groups or np.zeros(settings.arms), return_inverse=True)[1],
         costs=model.costs.copy(),
         budget=truth.spendable(model, settings),
         reward_range=model.reward_range,

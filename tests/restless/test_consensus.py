@@ -1,14 +1,13 @@
-"""`consensus`, the oracle and the bound."""
+"""The model-based planners, the oracle and the bound."""
 
 import numpy as np
 import pytest
+from banditcomm.restless.methods.transitions import estimate_transitions
 
 import banditcomm
 from banditcomm.planning.bound import least_bound
 from banditcomm.planning.sparse import sparse_arms
 from banditcomm.restless.methods.registry import Choice
-from banditcomm.restless.methods.smoothing import estimate_transitions
-from banditcomm.restless.methods.trust import Tables, pool_rewards
 from banditcomm.restless.models import truth
 from banditcomm.restless.models.base import at_centres
 from banditcomm.restless.models.domains import Synthetic
@@ -17,38 +16,6 @@ from banditcomm.restless.team import Team
 from banditcomm.restless.training import Training
 from banditcomm.runner.job import Machine
 from tests.restless.reference import scenario
-
-
-def pooled(rewards, grid):
-    return pool_rewards(
-        Tables(rewards, np.ones(rewards.shape, bool)), grid.centres * grid.input_scale, grid.finite
-    )
-
-
-@pytest.mark.parametrize("changes", [{}, {"reward_spread": 0.4}, {"noise": "uniform"}, {"noise_bias": 0.2}])
-def test_pooling_finds_the_noisy_arms_and_repairs_their_rewards(changes):
-    drawn = scenario(arms=200, **changes)
-    true, observed = (at_centres(lines, drawn.model.grid) for lines in (drawn.true, drawn.observed))
-    rewards, judged = pooled(observed, drawn.model.grid)
-    np.testing.assert_array_equal(judged, drawn.noisy[0])
-    assert np.abs(rewards - true).mean() < 0.1 * np.abs(observed - true).mean()
-
-
-def test_rough_rewards_are_trusted_when_arms_agree_and_kept_when_none_do():
-    distinct = np.random.default_rng(0).random((12, 20))
-    np.testing.assert_allclose(pooled(distinct, finite_grid(20))[0], distinct)
-    rewards, judged = pooled(distinct[np.arange(12) // 2], finite_grid(20))
-    np.testing.assert_allclose(rewards, distinct[np.arange(12) // 2])
-    assert not judged.any()
-
-
-def test_unseen_cells_are_interpolated():
-    seen = np.arange(51) % 5 == 0
-    rewards, judged = pool_rewards(
-        Tables((seen * np.arange(51) / 50)[None], seen[None]), np.arange(51) / 50, True
-    )
-    np.testing.assert_allclose(rewards[0], np.arange(51) / 50)
-    assert not judged.any()
 
 
 @pytest.mark.parametrize("shuffle", [False, True])

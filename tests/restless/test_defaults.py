@@ -104,7 +104,8 @@ def test_planners_report_their_price_and_obey_a_given_one():
 
 CHANGES = {
     "budget": 1, "noisy_arms": 2, "noise": "uniform", "noise_scale": 0.1, "noise_bias": 0.5,
-    "reward_spread": 0.9,
+    "reward_spread": 0.9, "noise_kind": "smooth", "noisy_states": 0.3, "observed": lambda state: state % 2,
+    "groups": "a,b,c,d,e",
     "steps": 7, "discount": 0.3, "learning_rate": 0.2, "buffer": 20, "epsilon": 0.9, "epsilon_decay": 0.5,
     "hidden": 5, "layers": 1, "atoms": 9, "target_period": 3, "replays": 1, "price": 0.3, "price_cap": 1e-4,
     "price_step": 0.9, "senders": 2, "overwrite": True,
@@ -113,7 +114,7 @@ RUNS = [
     {"methods": "no_comm"},
     {"methods": "nearest", "learner": "tabular"},
     {"methods": "no_noise", "learner": "fitted"},
-    {"methods": "consensus"},
+    {"methods": "pooled"},
     {"methods": "oracle"},
     {"methods": "random_actions"},
     {"methods": "no_comm", "preset": "released"},

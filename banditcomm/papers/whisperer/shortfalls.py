@@ -22,10 +22,11 @@ def _shortfalls(runs: Runs) -> Table:
         ours = runs.ours(env)
         bound = ours["upper_bound"]
         cells = {"The bound itself": f"{estimate(bound):.1f}"} | {
-            name: f"{ours.shortfall(name):.1f}" for name in ("oracle", "consensus")
+            name: f"{ours.shortfall(name):.1f}" for name in ("oracle", "consensus", "solo")
         }
         for method, preset in product(("no_noise", "comm", "no_comm"), runs.presets):
             cells[f"{method}, {preset}"] = f"{estimate(bound - runs.base(env, preset).returns(method)):.1f}"
+        cells["consensus's gain on solo"] = f"{ours.difference('consensus', 'solo'):+.1f}"
         for preset in runs.presets:
             shortfalls = bound - ours.returns("consensus"), bound - runs.base(env, preset).returns("comm")
             cells[f"consensus / comm, {preset}"] = f"{stats.ratio(*shortfalls):.2f}"
@@ -46,17 +47,6 @@ def _harm(runs: Runs) -> Table:
     return Table(
         title, ["Domain", "Reward spread", *(f"Over {name}, {preset}" for name, preset in rivals)], rows
     )
-
-
-def _no_noise(runs: Runs) -> Table:
-    rows = []
-    for env in ENVS:
-        ours = runs.consensus(env, {"noisy_arms": 0}, EXTRA_SEEDS)
-        rows.append(
-            [ours.domain, *(_gain(ours, runs.base(env, preset), "no_noise") for preset in runs.presets)]
-        )
-    title = f"With no noisy arms: consensus's paired gain over no_noise, {runs.count(EXTRA_SEEDS)} seeds"
-    return Table(title, ["Domain", *runs.presets], rows)
 
 
 def _judgements(runs: Runs) -> Table:
@@ -80,4 +70,4 @@ def _judgements(runs: Runs) -> Table:
 
 
 def shortfalls(runs: Runs) -> list[Table]:
-    return [_shortfalls(runs), _harm(runs), _no_noise(runs), _judgements(runs)]
+    return [_shortfalls(runs), _harm(runs), _judgements(runs)]

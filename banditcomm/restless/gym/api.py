@@ -4,13 +4,12 @@ from typing import Any
 
 from banditcomm.common import checks, limits
 from banditcomm.common.checks import InputError
-from banditcomm.restless.defaults import resolve
+from banditcomm.restless.defaults import model_of, resolve
 from banditcomm.restless.gym.episodes import Episodes
-from banditcomm.restless.idle import idle_settings
-from banditcomm.restless.models.domains import as_model
+from banditcomm.restless.idle import NOISE, idle_settings
 from banditcomm.restless.settings import RmabSettings
 
-SETTINGS = "arms", "budget", "noisy_arms", "noise", "noise_scale", "noise_bias", "reward_spread", "steps"
+SETTINGS = "arms", "budget", "steps", "reward_spread", "observed", "noisy_arms", *NOISE
 MOST_SEEDS = 10**7
 
 
@@ -25,8 +24,8 @@ def make_env(env: Any = "synthetic", seed: int = 0, *, seeds: int | None = None,
         env: "synthetic", "sis" or "armman"; or a `FiniteModel`, `ContinuousModel` or `Armman`.
         seed: Gives the arms and noise of this seed of `rmab`. `reset(seed=)` seeds the episodes.
         seeds: If given, make a `VectorEnv` over this many seeds, from `seed` on.
-        **settings: `arms`, `budget`, `noisy_arms`, `noise`, `noise_scale`, `noise_bias`, `reward_spread`
-            and `steps`, as for `rmab`.
+        **settings: `arms`, `budget`, `steps`, `reward_spread`, `observed` and the settings of the noise,
+            as for `rmab`.
     """
     checks.extra("gymnasium", "make_env", "gym")
     from banditcomm.restless.gym.environments import RestlessEnv, RestlessVectorEnv
@@ -36,8 +35,8 @@ def make_env(env: Any = "synthetic", seed: int = 0, *, seeds: int | None = None,
             raise InputError(name, f"is not a setting of an environment; those are {', '.join(SETTINGS)}")
     first = checks.integer("seed", seed, 0, 2**62)
     count = 1 if seeds is None else checks.integer("seeds", seeds, 1, MOST_SEEDS)
-    model = as_model(env)
-    resolved = resolve(model, RmabSettings(buffer=10**7, **settings))
+    given = RmabSettings(env, buffer=10**7, **settings)
+    resolved = resolve(model := model_of(given), given)
     for name, reason in idle_settings(model, resolved).items():
         if settings.get(name) is not None:
             raise InputError(name, f"would have no effect: {reason}")

@@ -11,9 +11,8 @@ from typing import Any
 from banditcomm.common import checks
 from banditcomm.common.checks import InputError
 from banditcomm.common.digest import digest
-from banditcomm.restless.methods import baselines, comm
+from banditcomm.restless.methods import baselines, comm, model_based
 from banditcomm.restless.methods.base import Method
-from banditcomm.restless.methods.consensus import Consensus
 from banditcomm.restless.methods.view import View
 
 # A method that differs between the presets has a class for each. A method's place gives its look in plots.
@@ -26,8 +25,10 @@ METHODS: dict[str, type[Method] | dict[str, type[Method]]] = {
     "random": {"paper": baselines.Random, "released": baselines.ReleasedRandom},
     "self": baselines.Self,
     "shuffled": {"paper": comm.Shuffled, "released": comm.ReleasedShuffled},
-    "consensus": Consensus,
+    "consensus": model_based.Consensus,
     "oracle": baselines.Oracle,
+    "solo": model_based.Solo,
+    "pooled": model_based.Pooled,
     "random_actions": baselines.RandomActions,
 }
 LONGEST_LABEL = 100

@@ -45,6 +45,7 @@ class View:
         round: How many rounds have ended.
         rng: A NumPy generator, which is this seed's and this method's alone.
         features: (arms, m), which say who is near whom.
+        groups: (arms,): each arm's place among the run's `groups`. Without them, all are 0.
         costs: (actions,).
         budget: What can be spent in a step.
         reward_range: The least and the greatest reward.
@@ -57,6 +58,7 @@ class View:
     seed: int
     rng: np.random.Generator
     features: np.ndarray
+    groups: np.ndarray
     costs: np.ndarray
     budget: float
     reward_range: tuple[float, float]

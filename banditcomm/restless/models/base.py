@@ -29,6 +29,7 @@ class Model(ABC):
     noisy_share = 0.8
     resizable = True
     has_own_noise = False
+    observed: tuple[np.ndarray, np.ndarray] | None = None  # some states, and what each arm sees there
     on_arrival = True
     learning: dict[str, Any] = {"learner": "c51", "buffer": 12_000, "learning_rate": 5e-4, "comm_rate": 5e-3}
 

@@ -9,7 +9,6 @@ import numpy as np
 # Each is a bandwidth, as a share of the state space, and the prior's weight in samples.
 LADDER = ((0.03, 0.0), (0.03, 30.0), (0.06, 300.0), (0.12, 3000.0))
 FEW_STATES = 8  # no more than this are never smoothed
-JUDGES = 16  # arms whose samples choose from the ladder
 
 
 class _Smoother:
@@ -28,17 +27,17 @@ class _Smoother:
         return self.level * (self.kernel @ sums) - self.tilt * (self.lever @ sums)
 
 
-def _choose(counts: np.ndarray, x: np.ndarray, values: np.ndarray) -> tuple[float, float]:
-    """The rung that best predicts each sample's next value from all the other samples."""
+def _choose(counts: np.ndarray, x: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each arm, the rung that best predicts each sample's next value from its other samples."""
     visits, sums, squares = (counts @ values[:, None, :, None] ** power for power in range(3))
 
-    def held_out_error(rung: tuple[float, float]) -> float:
+    def held_out_error(rung: tuple[float, float]) -> np.ndarray:
         smoother, total = _Smoother(visits, x, *rung), np.maximum(visits + rung[1], 1)
         mean, leverage = (sums + smoother.prior(sums)) / total, (1 + smoother.level) / total
         errors = (squares - 2 * mean * sums + visits * mean**2) / np.maximum(1 - leverage, 0.1) ** 2
-        return float(errors[visits > 1].sum())
+        return np.where(visits > 1, errors, 0).sum(axis=(1, 2, 3))
 
-    return min(LADDER, key=held_out_error)
+    return np.argmin([held_out_error(rung) for rung in LADDER], axis=0)
 
 
 def estimate_transitions(counts: np.ndarray, x: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -46,10 +45,14 @@ def estimate_transitions(counts: np.ndarray, x: np.ndarray, values: np.ndarray) 
 
     `x` places the states in [0, 1], and `values` (arms, states) is a guess at what each is worth.
     """
-    population = counts.sum(axis=0) + 1e-3
-    weights = counts + 0.1 * population / population.sum(axis=2, keepdims=True)  # for states never seen
+    # An action never tried is taken to do what the others did, and a state never seen to lead anywhere.
+    by_state = counts.sum(axis=1, keepdims=True) + 1e-3
+    weights = counts + 0.1 * by_state / by_state.sum(axis=3, keepdims=True)
     if len(x) > FEW_STATES:
-        rung = _choose(counts[:JUDGES], x, values[:JUDGES])
-        weights += np.maximum(_Smoother(counts.sum(axis=3, keepdims=True), x, *rung).prior(counts), 0)
+        rungs = _choose(counts, x, values)
+        for rung in range(1, len(LADDER)):
+            own = counts[rungs == rung]
+            smoother = _Smoother(own.sum(axis=3, keepdims=True), x, *LADDER[rung])
+            weights[rungs == rung] += np.maximum(smoother.prior(own), 0)
     weights /= weights.sum(axis=3, keepdims=True)
     return np.ascontiguousarray(weights.transpose(0, 2, 1, 3))

@@ -1,0 +1,93 @@
+"""What noisy arms observe: the built-in kinds of reward error, or a user's own table or function."""
+
+import copy
+import inspect
+from typing import Any
+
+import numpy as np
+
+from banditcomm.common import checks
+from banditcomm.common.checks import InputError
+from banditcomm.restless.models.base import Model
+from banditcomm.restless.models.grid import NOISE_CELLS, Grid
+from banditcomm.restless.models.own import reward_span
+from banditcomm.restless.settings import RmabSettings
+
+GROUP = 3  # noisy arms that share one `grouped` draw
+
+
+def noise_points(grid: Grid) -> np.ndarray:
+    """The states at which errors are drawn. Each cell takes the error of the nearest."""
+    return grid.centres if grid.finite else np.arange(NOISE_CELLS) / (NOISE_CELLS - 1)
+
+
+def rewards_at(lines: np.ndarray, grid: Grid, states: np.ndarray) -> np.ndarray:
+    intercepts, slopes = lines[:, grid.cells(states)].transpose(2, 0, 1)
+    return intercepts + slopes * states
+
+
+def _rough(generator: np.random.Generator, shape: tuple[int, ...], noise: str) -> np.ndarray:
+    normal, uniform = generator.normal(size=shape), generator.uniform(-0.5, 0.5, shape)
+    share = {"gaussian": 1.0, "uniform": 0.0, "mixture": 0.5}[noise]
+    return np.where(generator.random(shape) < share, normal, uniform)
+
+
+def draw_errors(
+    generator: np.random.Generator, true: np.ndarray, noisy: np.ndarray, settings: RmabSettings
+) -> np.ndarray:
+    """An error for each arm and point, given the `true` rewards there. Both are in reward ranges."""
+    (arms, points), kind = true.shape, settings.noise_kind
+    if kind == "smooth":
+        frequency, phase = generator.uniform([0.5, 0], [1.2, 1], (arms, 2)).T[..., None]
+        draws = 0.6 * np.sin(2 * np.pi * (frequency * np.linspace(0, 1, points) + phase))
+    elif kind == "understated":
+        draws = -generator.uniform(0.2, 1, (arms, 1)) * true
+    else:
+        draws = _rough(generator, true.shape, settings.noise)
+    if kind == "grouped":
+        draws[noisy] = draws[noisy][np.arange(noisy.sum()) // GROUP * GROUP]
+    errors = settings.noise_bias + settings.noise_scale * draws
+    if kind in ("rough", "grouped"):
+        errors[:, -1] = 0  # as in the authors' code
+    if settings.noisy_states < 1:
+        length = max(1, round(settings.noisy_states * points))
+        past_first = np.arange(points) - generator.integers(points - length + 1, size=(arms, 1))
+        errors[(past_first < 0) | (past_first >= length)] = 0
+    return errors
+
+
+def _tabulate(function: Any, states: np.ndarray, arms: int) -> list[list[Any]]:
+    try:
+        inspect.signature(function).bind(0)
+        calls: list[tuple[int, ...]] = [()]
+    except TypeError:
+        calls = [(arm,) for arm in range(arms)]
+    except ValueError:  # a compiled function, such as NumPy's, may have no signature
+        calls = [()]
+    try:
+        return [[function(state, *arm) for state in states.tolist()] for arm in calls]
+    except Exception as error:
+        problem = f"must be a function of (state) or (state, arm); it raised {type(error).__name__}: {error}"
+        raise InputError("observed", problem) from error
+
+
+def with_observed(model: Model, observed: Any, arms: int) -> Model:
+    """A copy of the model whose arms see this table or function in place of their true rewards."""
+    if model.has_own_noise:
+        raise InputError("observed", "is given twice: the model has its own already")
+    grid = model.grid
+    if callable(observed):
+        states = grid.centres
+        observed = _tabulate(observed, states.astype(int) if grid.finite else states, arms)
+    else:
+        states = noise_points(grid)
+    table = checks.array("observed", observed, 1, 2)
+    if table.shape not in ((len(states),), (1, len(states)), (arms, len(states))):
+        raise InputError(
+            "observed", f"must have shape {(len(states),)} or {(arms, len(states))}, got {table.shape}"
+        )
+    changed = copy.copy(model)
+    changed.has_own_noise, changed.noisy_share = True, 0.0
+    changed.observed = states, np.broadcast_to(table, (arms, len(states)))
+    changed.reward_range = reward_span("observed", np.r_[table.ravel(), model.reward_range])
+    return changed
