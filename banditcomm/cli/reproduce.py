@@ -21,6 +21,7 @@ def reproduce(as_json: bool, targets: tuple[str, ...], **settings: Any) -> None:
       table1 table2 table3 table5  its tables (100 seeds)
       claims                       verdicts on its claims, and what explains its results
       consensus                    our method against the bound on any policy
+      errors                       our methods under every kind of reward error
       gossip                       GosInE's experiments
       theory                       the lemmas and propositions
 

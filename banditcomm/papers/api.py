@@ -12,7 +12,7 @@ from banditcomm.common.checks import InputError
 from banditcomm.papers import gosine
 from banditcomm.papers.lab import Lab
 from banditcomm.papers.theory import figures as theory
-from banditcomm.papers.whisperer import claims, figures, shortfalls, tables
+from banditcomm.papers.whisperer import claims, errors, figures, shortfalls, tables
 from banditcomm.papers.whisperer.published import TABLES
 from banditcomm.papers.whisperer.runs import PRESETS, Runs
 from banditcomm.results.tables import Table
@@ -25,6 +25,7 @@ _WHISPERER: dict[str, Callable[[Runs], list[Table]]] = {
     **{name: partial(tables.table, name=name) for name in TABLES},
     "claims": claims.claims,
     "consensus": shortfalls.shortfalls,
+    "errors": errors.errors,
 }
 _OTHERS = {"gossip": gosine.experiments, "theory": theory.experiments}
 _TABLE_FILES = {name: f"whisperer_{name}.md" for name in _WHISPERER} | {

@@ -66,7 +66,8 @@ def resolve(model: Model, given: RmabSettings) -> Resolved:
         defaults["price_cap"] *= FITTED_CAP
     values: dict[str, Any] = {name: getattr(given, name) for name in given.declarations()}
     filled = {name: value for name, value in defaults.items() if values[name] is None}
-    settings = Resolved(**values | filled | dict.fromkeys(["env", "observed"]), fixed_price=given.price)
+    values |= filled | {"env": None, "observed": None}
+    settings = Resolved(**values, fixed_price=given.price)
     _check_together(model, settings)
     _check_discount(model, settings)
     return settings

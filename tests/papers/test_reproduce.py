@@ -30,7 +30,7 @@ def test_every_whisperer_target_is_written_and_shares_its_runs(tmp_path):
     assert max(Counter(map(str, rmab.call_args_list)).values()) == 1
     assert {path.name for path in tmp_path.iterdir()} == {
         *(f"whisperer_{target}.md" for target in api.TARGETS[:-2]),
-        *("whisperer_figure1.png", "whisperer_figure2.png"),
+        *("whisperer_figure1.png", "whisperer_figure2.png", "whisperer_errors.png"),
     }
     rows = {tuple(row[:3]): row[3:] for row in report.tables["table1"][0].rows}
     run = banditcomm.rmab("sis", preset="released", noise_scale=1.1, seeds=2, **TINY, **TINY_COMMUNICATION)

@@ -2,16 +2,15 @@
 
 import numpy as np
 import pytest
-from banditcomm.restless.methods.transitions import estimate_transitions
 
 import banditcomm
 from banditcomm.planning.bound import least_bound
 from banditcomm.planning.sparse import sparse_arms
 from banditcomm.restless.methods.registry import Choice
+from banditcomm.restless.methods.transitions import estimate_transitions
 from banditcomm.restless.models import truth
-from banditcomm.restless.models.base import at_centres
 from banditcomm.restless.models.domains import Synthetic
-from banditcomm.restless.models.grid import finite_grid, interval_grid
+from banditcomm.restless.models.grid import interval_grid
 from banditcomm.restless.team import Team
 from banditcomm.restless.training import Training
 from banditcomm.runner.job import Machine

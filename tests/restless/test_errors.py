@@ -36,7 +36,9 @@ def test_smooth_errors_are_sines_of_the_stated_size_and_frequency():
     rewards = np.r_[0, np.full(49, 0.5), 1]
     true, observed, _ = drawn(flat(rewards, 200), noisy_arms=200, noise_kind="smooth", noise_scale=0.5)
     errors = (observed - true)[:, 1:-1]
-    cosines = (errors[:, 1:-1] * (errors[:, 2:] + errors[:, :-2])).sum(1) / (2 * (errors[:, 1:-1] ** 2).sum(1))
+    cosines = (errors[:, 1:-1] * (errors[:, 2:] + errors[:, :-2])).sum(1) / (
+        2 * (errors[:, 1:-1] ** 2).sum(1)
+    )
     frequencies = 50 * np.arccos(cosines) / (2 * np.pi)
     assert (frequencies.min(), frequencies.max()) == pytest.approx((0.5, 1.2), abs=0.02)
     np.testing.assert_allclose(np.abs(errors).max(axis=1), 0.3, atol=0.005)
@@ -59,7 +61,9 @@ def test_noisy_states_confines_the_error_to_one_run():
     true, observed, noisy = drawn(arms=300, noisy_states=0.2, noise_scale=0, noise_bias=-1e-3)
     wrong = (np.abs(observed - true) > 1e-5)[noisy, 1:]
     whole = wrong[wrong.sum(axis=1) == 10]
-    assert len(whole) > 0.9 * len(wrong)  # the others include a state at an end, which clipping or the top spares
+    assert len(whole) > 0.9 * len(
+        wrong
+    )  # the others include a state at an end, which clipping or the top spares
     assert all(np.ptp(np.flatnonzero(row)) == 9 for row in whole)
     assert len({row.argmax() for row in whole}) > 35
 
@@ -124,7 +128,8 @@ def test_tables_merge_on_their_overlap_and_gaps_are_interpolated():
 
 
 @pytest.mark.parametrize(
-    "changes", [{}, {"reward_spread": 0.4}, {"noise": "uniform"}, {"noise_bias": 0.2}, {"noise_kind": "grouped"}]
+    "changes",
+    [{}, {"reward_spread": 0.4}, {"noise": "uniform"}, {"noise_bias": 0.2}, {"noise_kind": "grouped"}],
 )
 def test_consensus_finds_the_noisy_arms_and_repairs_their_rewards(changes):
     true, observed, noisy = drawn("synthetic", arms=200, **changes)
@@ -177,7 +182,7 @@ def test_consensus_does_no_harm_to_six_clean_two_state_arms():
 def test_pooling_recovers_the_common_reward(kind, states):
     rewards = np.r_[0, np.random.default_rng(states).random(states - 2), 1]
     true, observed, _ = drawn(flat(rewards, 40), noisy_arms=32, noise_kind=kind)
-    np.testing.assert_allclose(pool(tables(observed), 1e-5), true[0], atol=0.02)
+    np.testing.assert_allclose(pool(tables(observed), 1e-5), true[0], atol=0.2 / states)
 
 
 def test_pooling_averages_when_every_table_is_wrong():

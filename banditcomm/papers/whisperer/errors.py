@@ -46,7 +46,13 @@ def _run(runs: Runs, problem: Problem, kind: str, methods: tuple[str, ...] = OUR
     elif kind == FAINT:
         noise = {"noisy_arms": problem.arms, "noise_scale": 0.05}
     length = {"epochs": 60, "comm_start": 40} if runs.lab.quick else {"eval_period": 600}
-    name = "-".join(["errors", *"".join(c if c.isascii() and c.isalnum() else " " for c in f"{problem.name} {kind}").split(), methods[0]])
+    name = "-".join(
+        [
+            "errors",
+            *"".join(c if c.isascii() and c.isalnum() else " " for c in f"{problem.name} {kind}").split(),
+            methods[0],
+        ]
+    )
     seeds = runs.lab.seeds(SEEDS, QUICK_SEEDS)
     return runs.lab.run(rmab, name, seeds, methods=methods, **problem.settings, **noise, **length)
 
@@ -67,7 +73,10 @@ def _recovered(result: RmabResult, noiseless: RmabResult) -> str:
 def _verdicts(result: RmabResult) -> str:
     judged, noisy = result["consensus.judged_noisy"], result["noisy"]
     shares = [judged[~noisy], judged[noisy], result["consensus.undecided"]]
-    return " / ".join(f"{100 * part.mean():.{places}f}" if part.size else "-" for part, places in zip(shares, (1, 0, 0), strict=True))
+    return " / ".join(
+        f"{100 * part.mean():.{places}f}" if part.size else "-"
+        for part, places in zip(shares, (1, 0, 0), strict=True)
+    )
 
 
 def _figure(runs: Runs, problems: list[Problem]) -> Table:
@@ -88,26 +97,39 @@ def _figure(runs: Runs, problems: list[Problem]) -> Table:
         legend = f"Mean of {len(noiseless.seeds)} seeds, 95% interval" if ax is axes[0] else None
         style.finish(ax, noiseless.title, "Kind of reward error", "Shortfall from the bound", legend)
     runs.lab.save(figure, "whisperer_errors.png")
-    return Table("Shortfall from the bound on any policy, under the preset paper", ["Domain", "Method", *KINDS], rows)
+    return Table(
+        "Shortfall from the bound on any policy, under the preset paper", ["Domain", "Method", *KINDS], rows
+    )
 
 
 def errors(runs: Runs) -> list[Table]:
     problems, kinds = _problems(runs.lab.quick), (*KINDS, FAINT)
     results = {each.name: {kind: _run(runs, each, kind) for kind in kinds} for each in problems}
 
-    def table(title: str, cell: Any, shown: list[Problem], columns: tuple[str, ...] = kinds, note: str = "") -> Table:
+    def table(
+        title: str, cell: Any, shown: list[Problem], columns: tuple[str, ...] = kinds, note: str = ""
+    ) -> Table:
         rows = [[each.name, *(cell(results[each.name], kind) for kind in columns)] for each in shown]
         return Table(title, ["Problem (states × arms)", *columns], rows, note)
 
     shared, per_arm = ([each for each in problems if each.is_shared == holds] for holds in (True, False))
     worst = min(_gain(result, "consensus").value for row in results.values() for result in row.values())
     about = (
-        f"{runs.lab.seeds(SEEDS, QUICK_SEEDS)} seeds, with 95% intervals. 80% of the arms are noisy, except that "
-        f"the faint errors are rough ones of sd 0.05 on every arm. The lowest cell is {worst:+.2f}%."
+        f"{runs.lab.seeds(SEEDS, QUICK_SEEDS)} seeds, with 95% intervals. 80% of the arms are noisy, but "
+        f"faint errors are rough, of sd 0.05, and on every arm. The lowest cell is {worst:+.2f}%."
     )
     return [
-        table("consensus's gain on solo, in % of the return", lambda row, kind: f"{_gain(row[kind], 'consensus'):+.1f}", problems, note=about),
-        table("consensus's verdicts, in %: clean arms called noisy / noisy arms found / arms undecided", lambda row, kind: _verdicts(row[kind]), problems),
+        table(
+            "consensus's gain on solo, in % of the return",
+            lambda row, kind: f"{_gain(row[kind], 'consensus'):+.1f}",
+            problems,
+            note=about,
+        ),
+        table(
+            "consensus's verdicts, in %: clean arms called noisy / noisy arms found / arms undecided",
+            lambda row, kind: _verdicts(row[kind]),
+            problems,
+        ),
         table(
             "Where its assumption holds: the % of solo's loss to the errors that pooled recovers",
             lambda row, kind: _recovered(row[kind], row["none"]),
@@ -115,6 +137,10 @@ def errors(runs: Runs) -> list[Table]:
             NOISE_KINDS,
             "Where solo loses under 0.5% of the return, pooled's gain on solo is shown instead.",
         ),
-        table("Where its assumption is false: pooled's gain on solo, in % of the return", lambda row, kind: f"{_gain(row[kind], 'pooled'):+.1f}", per_arm),
+        table(
+            "Where its assumption is false: pooled's gain on solo, in % of the return",
+            lambda row, kind: f"{_gain(row[kind], 'pooled'):+.1f}",
+            per_arm,
+        ),
         _figure(runs, problems[: len(ENVS)]),
     ]

@@ -39,16 +39,28 @@ SHARED: dict[str, Make] = {
     "6 × 200, square root": lambda rng: FiniteModel(_ladder(rng, 200, 6), _line(6) ** 0.5, budget=40),
     "14 × 30, unordered": lambda rng: FiniteModel(_maze(rng, 30, 14), rng.random(14), budget=8),
     "25 × 15, a peak": lambda rng: FiniteModel(_ladder(rng, 15, 25), np.sin(2.4 * _line(25)), budget=5),
-    "40 × 60, a wave, unordered": lambda rng: FiniteModel(_maze(rng, 60, 40), np.cos(9 * _line(40)) + 1, budget=20),
+    "40 × 60, a wave, unordered": lambda rng: FiniteModel(
+        _maze(rng, 60, 40), np.cos(9 * _line(40)) + 1, budget=20
+    ),
     "51 × 6, a threshold": lambda rng: FiniteModel(_ladder(rng, 6, 51), _line(51) > 0.55, budget=2),
 }
 PER_ARM: dict[str, Make] = {
-    "2 × 6, own weight": lambda rng: FiniteModel(_engagement(rng, 6), np.linspace(0.1, 1, 6)[:, None] * [0, 1], budget=2),
-    "9 × 200, own rising": lambda rng: FiniteModel(_ladder(rng, 200, 9), np.sort(rng.random((200, 9))), budget=40),
+    "2 × 6, own weight": lambda rng: FiniteModel(
+        _engagement(rng, 6), np.linspace(0.1, 1, 6)[:, None] * [0, 1], budget=2
+    ),
+    "9 × 200, own rising": lambda rng: FiniteModel(
+        _ladder(rng, 200, 9), np.sort(rng.random((200, 9))), budget=40
+    ),
     "14 × 30, own unordered": lambda rng: FiniteModel(_maze(rng, 30, 14), rng.random((30, 14)), budget=8),
-    "30 × 20, own weight, unordered": lambda rng: FiniteModel(_maze(rng, 20, 30), rng.uniform(0.2, 1, (20, 1)) * rng.random(30), budget=6),
-    "20 × 50, own power": lambda rng: FiniteModel(_ladder(rng, 50, 20), _line(20) ** rng.uniform(0.3, 3, (50, 1)), budget=10),
-    "51 × 12, own peak": lambda rng: FiniteModel(_ladder(rng, 12, 51), np.exp(-(((_line(51) - rng.random((12, 1))) / 0.3) ** 2)), budget=4),
+    "30 × 20, own weight, unordered": lambda rng: FiniteModel(
+        _maze(rng, 20, 30), rng.uniform(0.2, 1, (20, 1)) * rng.random(30), budget=6
+    ),
+    "20 × 50, own power": lambda rng: FiniteModel(
+        _ladder(rng, 50, 20), _line(20) ** rng.uniform(0.3, 3, (50, 1)), budget=10
+    ),
+    "51 × 12, own peak": lambda rng: FiniteModel(
+        _ladder(rng, 12, 51), np.exp(-(((_line(51) - rng.random((12, 1))) / 0.3) ** 2)), budget=4
+    ),
 }
 
 

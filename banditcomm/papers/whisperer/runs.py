@@ -44,7 +44,9 @@ class Runs:
 
     def ours(self, env: str) -> RmabResult:
         """The same setting for the methods that ignore the preset, and the bound."""
-        return self._run("ours", env, self.base_seeds, {}, methods=("consensus", "oracle"), upper_bound=True)
+        return self._run(
+            "ours", env, self.base_seeds, {}, methods=("consensus", "solo", "oracle"), upper_bound=True
+        )
 
     def variant(self, env: str, preset: str, changes: dict[str, Any]) -> RmabResult:
         """One column of a table."""

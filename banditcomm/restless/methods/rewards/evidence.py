@@ -54,7 +54,7 @@ class _Regression:
         self.log_determinant = log_determinant[:, None]
 
     def under(self, mean: np.ndarray | float, spread: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
-        """The log density and the slope's posterior mean (tables, commons, levels), under this prior on it."""
+        """The log density and the slope's posterior mean, under this normal prior on the slope."""
         pull, widening = self.yg - mean * self.gg, 1 + spread**2 * self.gg
         misfit = self.yy - 2 * mean * self.yg + mean**2 * self.gg - (spread * pull) ** 2 / widening
         return -0.5 * (self.log_determinant + np.log(widening) + misfit), mean + spread**2 * pull / widening
@@ -68,7 +68,9 @@ class Accounts:
 
     def __init__(self, tables: Tables, shared: np.ndarray, means: np.ndarray) -> None:
         self.tables, self.counts = tables, tables.seen.sum(axis=1)
-        self.commons = np.concatenate([np.broadcast_to(shared, (len(means), *shared.shape)), means[:, None]], axis=1)
+        self.commons = np.concatenate(
+            [np.broadcast_to(shared, (len(means), *shared.shape)), means[:, None]], axis=1
+        )
         self.curves = np.polynomial.legendre.legvander(2 * tables.x - 1, len(CURVE))[:, 1:] * CURVE
         self.straight = self._independent(self.curves[:, :0], SPREADS)
         # Clipping flattens a table by the share of it that is clipped, though small errors flatten it little.
@@ -83,7 +85,7 @@ class Accounts:
         return _Regression(y, g, terms, self.counts, spreads)
 
     def noisy(self, mean: float, spread: float) -> tuple[np.ndarray, np.ndarray]:
-        """A multiple of G with this prior, plus independent errors, clipped. Also that multiple's estimate."""
+        """A multiple of G with this prior, plus independent errors, clipped. Also the multiple."""
         logs, slopes = self.straight.under(self.flattening * mean, self.flattening * spread)
         return logs, slopes / self.flattening
 
@@ -106,7 +108,9 @@ class Accounts:
         A walk's steps are independent, so this regresses the steps between seen cells.
         """
         y, seen, cells = self.tables.rewards, self.tables.seen, np.arange(len(self.curves))
-        previous = np.c_[np.full(len(y), -1), np.maximum.accumulate(np.where(seen, cells, -1), axis=1)[:, :-1]]
+        previous = np.c_[
+            np.full(len(y), -1), np.maximum.accumulate(np.where(seen, cells, -1), axis=1)[:, :-1]
+        ]
         is_step = seen & (previous >= 0)
         weights, rows = is_step / np.sqrt(cells - previous), np.arange(len(y))[:, None]
         y = (y - y[rows, previous]) * weights

@@ -6,7 +6,15 @@ possibility is weighed by the model of `evidence`, and by how many arms hold eac
 
 import numpy as np
 
-from banditcomm.restless.methods.rewards.evidence import SAME, SCALED, Accounts, candidates, log_mean, plausibility, support
+from banditcomm.restless.methods.rewards.evidence import (
+    SAME,
+    SCALED,
+    Accounts,
+    candidates,
+    log_mean,
+    plausibility,
+    support,
+)
 from banditcomm.restless.methods.rewards.tables import Tables, distinct
 
 CANDIDATES = 12
@@ -38,7 +46,7 @@ def pool(tables: Tables, tolerance: float) -> np.ndarray:
     rows = candidates(merged, sizes, own, CANDIDATES)
     accounts = Accounts(merged, filled[rows], _mean_of_earlier(merged))
     rough = [accounts.noisy(*prior)[0] for prior in (SAME, SCALED)]
-    errors = np.concatenate([*rough, accounts.wandering(*SAME), accounts.copied(tolerance)], axis=2)
+    errors = np.concatenate([*rough, accounts.wandering(*SAME)], axis=2)
     logs, firsts = log_mean(errors, 2), np.r_[rows, 0]
     logs[firsts, np.arange(len(firsts))] = own[firsts]  # the chain of each possibility starts at this table
     scores = logs.sum(axis=0) * min(1, MOST_VOTES / len(sizes))

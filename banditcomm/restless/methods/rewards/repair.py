@@ -21,6 +21,8 @@ SPARSITY = 0.05  # the Dirichlet prior on the mixture's weights
 # The log prior odds that a table is a common one: if it is rough, if it is smooth, and if it is also held by
 # several arms. Rough tables beside a smooth one on which arms agree are seldom true.
 ROUGH, SMOOTH, AGREED = -7.0, -2.0, 8.0
+# Per table, for a held or smooth common over the mean, which also fits the bend that clipping gives a table
+HEAD_START = 1.0
 
 # A repair that is wrong costs more than one that is missed, so these hold it back where the model could err.
 SURE = 0.99  # the chance that a table is noisy, unless its common one is agreed and smooth
@@ -47,7 +49,9 @@ def _mixture(logs: np.ndarray) -> tuple[np.ndarray, float]:
         used, weights = weights, counts + 1e-9 if step < 15 else np.exp(digamma(counts + SPARSITY))
     prior = SPARSITY * len(weights)
     bound = np.log(totals).sum() + tops.sum() - counts @ np.log(used)
-    bound += (gammaln(counts + SPARSITY) - gammaln(SPARSITY)).sum() + gammaln(prior) - gammaln(prior + len(logs))
+    bound += (
+        (gammaln(counts + SPARSITY) - gammaln(SPARSITY)).sum() + gammaln(prior) - gammaln(prior + len(logs))
+    )
     return likelihoods * used / totals[:, None], float(bound)
 
 
@@ -115,8 +119,10 @@ def _judge(tables: Tables, sizes: np.ndarray, tolerance: float) -> Repair:
     clean, is_lone = log_mean(clean, 1), ~is_smooth & (sizes == 1)
     unchanged = Repair(filled, np.zeros(len(filled), bool), is_lone)
 
-    supports = evidence.support(sizes, rows)
-    chosen, could_be_common = _choose_commons(log_mean(noisy, (2, 3)), log_mean(plain, (1, 2)), rows, supports, priors)
+    supports = evidence.support(sizes, rows) + HEAD_START * len(sizes) * (smooth | (holders > 1))
+    chosen, could_be_common = _choose_commons(
+        log_mean(noisy, (2, 3)), log_mean(plain, (1, 2)), rows, supports, priors
+    )
     if not chosen:
         return unchanged
     noisy, holders, priors = noisy[:, chosen], holders[chosen], priors[chosen]
@@ -131,7 +137,9 @@ def _judge(tables: Tables, sizes: np.ndarray, tolerance: float) -> Repair:
     is_rough = noisy.max(axis=(1, 2, 3)) > wandering[:, chosen].max(axis=(1, 2)) + ROUGHNESS
     chances[~is_rough[:, None] & (holders < 2)] = 0
     by_common = chances.sum(axis=(2, 3))
-    is_noisy = (by_common.sum(axis=1) > SURE) | (is_rough & (by_common[:, priors == AGREED].sum(axis=1) > 0.5))
+    is_noisy = (by_common.sum(axis=1) > SURE) | (
+        is_rough & (by_common[:, priors == AGREED].sum(axis=1) > 0.5)
+    )
     is_noisy &= ~could_be_common
     commons = accounts.commons
     commons[:, -1] += (filled - commons[:, -1]) / len(filled)  # the mean of all is the better estimate
