@@ -18,8 +18,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-STEPS, CAPACITY, DISCOUNT = 20, 12_000, 0.9
-ADAM = optax.adam(5e-4)
+STEPS, DISCOUNT = 20, 0.9
 
 
 def init_net(key: Any, hidden: int, atoms: int) -> Any:
@@ -59,8 +58,15 @@ def arm_loss(net: Any, target: Any, s: Any, a: Any, s2: Any, valid: Any) -> Any:
     return -((p * (below + (position - low) * (above - below))).sum(1) * valid).sum() / valid.sum()
 
 
+def among_best(gain: Any, budget: int) -> Any:
+    """Comparing all pairs is the quicker way for few arms, and selection for many."""
+    if len(gain) <= 50:
+        return (gain[None] > gain[:, None]).sum(1) < budget
+    return gain >= jax.lax.top_k(gain, budget)[0].min()
+
+
 def run(key: Any, job: argparse.Namespace) -> Any:
-    arms = job.arms
+    arms, optimiser = job.arms, optax.adam(job.learning_rate)
     k_net, k_mu, k_sigma, k_train, k_eval = jax.random.split(key, 5)
     mu = jax.random.uniform(k_mu, (arms,), minval=-0.2, maxval=0.2)
     sigma = jax.random.uniform(k_sigma, (arms,), minval=0.1, maxval=0.2)
@@ -71,7 +77,7 @@ def run(key: Any, job: argparse.Namespace) -> Any:
             p = jax.nn.softmax(jax.vmap(logits)(nets, s[:, None])[:, 0])
             q = p @ support(p)
             gain = jnp.where(explore, random_gain, q[:, 1] - q[:, 0])
-            a = (gain > 0) & ((gain[None] > gain[:, None]).sum(1) < job.budget)
+            a = (gain > 0) & among_best(gain, job.budget)
             s2 = jnp.clip(s + jnp.where(a, mu, -mu) + sigma * noise, 0.0, 1.0)
             return s2, (s, a, s2)
 
@@ -86,30 +92,30 @@ def run(key: Any, job: argparse.Namespace) -> Any:
     def epoch(carry: Any, e: Any) -> Any:
         nets, target, adam, buffer = carry
         k_episode, k_batch = jax.random.split(jax.random.fold_in(k_train, e))
-        fresh, start = episode(nets, k_episode, 0.3 * 0.999**e, STEPS), e * STEPS % CAPACITY
+        fresh, start = episode(nets, k_episode, 0.3 * 0.999**e, STEPS), e * STEPS % job.buffer
         buffer = [jax.lax.dynamic_update_slice(b, x, (start, 0)) for b, x in zip(buffer, fresh, strict=True)]
-        size = jnp.minimum((e + 1) * STEPS, CAPACITY)
+        size = jnp.minimum((e + 1) * STEPS, job.buffer)
         if job.batch:
             rows = jax.random.randint(k_batch, (job.batch,), 0, size)
             data, valid = [b[rows] for b in buffer], jnp.ones(job.batch)
         else:
-            data, valid = buffer, jnp.arange(CAPACITY) < size
+            data, valid = buffer, jnp.arange(job.buffer) < size
         target = jax.tree.map(lambda n, t: jnp.where(e % 10 == 0, n, t), nets, target)
         grads = jax.vmap(jax.grad(arm_loss), (0, 0, 1, 1, 1, None))(nets, target, *data, valid)
-        updates, adam = ADAM.update(grads, adam)
+        updates, adam = optimiser.update(grads, adam)
         return (optax.apply_updates(nets, updates), target, adam, buffer), None
 
     nets = jax.vmap(lambda k: init_net(k, job.hidden, job.atoms))(jax.random.split(k_net, arms))
-    buffer = [jnp.zeros((CAPACITY, arms), kind) for kind in (float, bool, float)]
-    (nets, *_), _ = jax.lax.scan(epoch, (nets, nets, ADAM.init(nets), buffer), jnp.arange(job.epochs))
+    buffer = [jnp.zeros((job.buffer, arms), kind) for kind in (float, bool, float)]
+    (nets, *_), _ = jax.lax.scan(epoch, (nets, nets, optimiser.init(nets), buffer), jnp.arange(job.epochs))
     return jax.vmap(lambda k: episode(nets, k, 0.0, 10)[2].sum())(jax.random.split(k_eval, 20)).mean()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     defaults = {"batch": 128, "seeds": 4, "epochs": 600, "arms": 21, "budget": 15, "hidden": 16, "atoms": 51}
-    for name, default in defaults.items():
-        parser.add_argument(f"--{name}", type=int, default=default)
+    for name, default in (defaults | {"buffer": 12_000, "learning_rate": 5e-4}).items():
+        parser.add_argument(f"--{name}", type=type(default), default=default)
     job = parser.parse_args()
     keys = jax.random.split(jax.random.key(0), job.seeds)
     compiled = jax.jit(jax.vmap(lambda key: run(key, job))).lower(keys).compile()

@@ -11,7 +11,26 @@ from scipy import optimize, sparse
 
 import banditcomm
 from banditcomm.compiled import simd
+from bench.gradient import jump_model, walk
 from bench.timing import Row, best, python, report
+
+# What scalar work costs, in operations of the vectorised network: an arm's step with its share of the
+# planner, a tabular update, and one round's pass through a channel's critic.
+STEP, UPDATE, CRITIC = 800, 300, 800
+HARD_SETTINGS: list[dict[str, Any]] = [
+    {"learning_rate": 2e-3},
+    {"learning_rate": 1e-2},
+    {"epochs": 2000},
+    {"epochs": 5000},
+    {"hidden": 48},
+    {"hidden": 128},
+    {"atoms": 21},
+    {"atoms": 101},
+    {"buffer": 100},
+    {"buffer": 100, "learning_rate": 1e-2},
+    {"epochs": 5000, "learning_rate": 1e-2},
+    {"hidden": 128, "learning_rate": 1e-2},
+]
 
 
 def per_seed(seeds: int, repeats: int = 2, **settings: Any) -> float:
@@ -20,7 +39,7 @@ def per_seed(seeds: int, repeats: int = 2, **settings: Any) -> float:
     return min(banditcomm.rmab(seeds=seeds, **settings).seconds for _ in range(repeats)) / seeds
 
 
-def jax(**settings: int) -> float:
+def jax(**settings: float) -> float:
     return float(
         python("-m", "bench.jax_c51", *(f"--{name}={value}" for name, value in settings.items())).split()[0]
     )
@@ -28,7 +47,7 @@ def jax(**settings: int) -> float:
 
 @numba.njit(fastmath={"contract"})
 def _spin(numbers: np.ndarray, rounds: int) -> None:
-    x = simd.load(numbers, 0)
+    x = simd.load_wide(numbers, 0)
     a, b, c, d, e, f, g, h, i, j = x, x + 1, x + 2, x + 3, x + 4, x + 5, x + 6, x + 7, x + 8, x + 9
     for _ in range(rounds):  # ten independent chains keep both multiply-add units busy
         a, b, c, d, e = a * x + x, b * x + x, c * x + x, d * x + x, e * x + x
@@ -37,61 +56,104 @@ def _spin(numbers: np.ndarray, rounds: int) -> None:
 
 
 def peak() -> float:
-    """One core's float32 operations per second, on eight-lane multiply-adds."""
-    return 2 * 10 * 8 * 10**7 / best(lambda: _spin(np.full(8, 0.5, np.float32), 10**7))
+    """One core's float32 operations per second, on its widest multiply-adds."""
+    return 2 * 10 * simd.WIDE * 10**7 / best(lambda: _spin(np.full(simd.WIDE, 0.5, np.float32), 10**7))
 
 
-def operations(env: str = "synthetic", hidden: int = 16, atoms: int = 51) -> float:
-    """The floating-point operations of one `no_comm` seed, without padding, the guard or the planner."""
-    arms, actions, cells, points = {
-        "synthetic": (21, 2, 53, 8),
-        "sis": (32, 3, 51, 51),
-        "armman": (48, 2, 53, 8),
-    }[env]
-    outputs, continuous = actions * atoms, points < cells
-    weights = hidden * (1 + hidden + outputs)
-    forward = 2 * weights + 18 * (outputs + 2 * hidden)  # an exponential, with its softmax or tanh, is 18
-    gradient = points * (forward + 4 * weights + 4 * outputs) + 12 * (weights + outputs + 2 * hidden)
-    samples = 20 * 2 * atoms * (points if continuous else 2)
-    retarget = cells * (forward * continuous + 12 * atoms + 2 * outputs * points)
-    acting = (20 + 13) * points * (3 + 2 * actions) * continuous  # evaluations add 13 steps an epoch
-    return 600 * arms * (gradient + samples + retarget / 10 + acting)
+def network_operations(settings: dict[str, Any]) -> float:
+    """The floating-point operations of one arm's C51 epoch, on eight nodes, without padding or the guard."""
+    actions, cells, points = (3, 51, 51) if settings["env"] == "sis" else (2, 53, 8)
+    hidden, layers, atoms, continuous = (
+        settings["hidden"],
+        settings["layers"],
+        settings["atoms"],
+        points < cells,
+    )
+    outputs, neurons = actions * atoms, actions * atoms + layers * hidden
+    weights = hidden * (1 + (layers - 1) * hidden + outputs)
+    forward = 2 * weights + 18 * neurons  # an exponential, with its softmax or tanh, is 18
+    gradient = points * (forward + 4 * weights + 4 * outputs) + 12 * (weights + neurons)
+    dropped = max(0, 1 - settings["buffer"] / (settings["steps"] * settings["epochs"]))
+    samples = settings["steps"] * (1 + dropped) * 2 * atoms * (points if continuous else 2)
+    retarget = cells * (2 * atoms * points * continuous + 10 * outputs + 2 * outputs * points)
+    return gradient + samples + retarget / settings["target_period"]
+
+
+def work(settings: dict[str, Any]) -> float:
+    """One seed of one method, in C51's operations. `comm` trains each round twice, and measures both."""
+    epochs, steps = settings["epochs"], settings["steps"]
+    learning = network_operations(settings)
+    if settings["learner"] == "tabular":
+        learning = UPDATE * (steps + settings["replays"])
+    episodes = epochs / settings["eval_period"] * settings["eval_episodes"] + 2 * settings["final_episodes"]
+    total = epochs * (learning + STEP * steps) + STEP * episodes * settings["eval_steps"]
+    if "comm" in settings["methods"]:
+        talking = max(0, epochs - settings["comm_start"])
+        rounds = talking / settings["comm_period"]
+        total += talking * (learning + STEP * steps) + rounds * 2 * settings["comm_episodes"] * steps * STEP
+        total += rounds * 20 * min(rounds / 2, 256) * CRITIC  # 20 steps of Adam on the rounds so far
+    return settings["arms"] * total
+
+
+def resolved(**settings: Any) -> dict[str, Any]:
+    return banditcomm.rmab.prepare(**{"methods": "no_comm"} | settings).job.settings()
+
+
+def describe(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{key} {value}" for key, value in settings.items())
 
 
 def against_jax(quick: bool) -> Iterator[Row]:
     ours = per_seed(8, 3)
-    yield Row("Synthetic, one `no_comm` seed", ours, "JAX, batch 128", jax(), 30)
+    yield Row("Synthetic, one `no_comm` seed", ours, "JAX, batch 128", jax(), 35)
     if quick:
         return
     yield Row("The same", ours, "JAX, whole buffer (scaled)", jax(batch=0, seeds=1, epochs=3) * 100)
-    for size in (
-        {"arms": 8, "budget": 3},
-        {"arms": 210, "budget": 150},
-        {"hidden": 48},
-        {"atoms": 21},
-        {"atoms": 101},
-    ):
-        name, large = ", ".join(f"{key} {value}" for key, value in size.items()), size.get("arms", 0) > 100
-        yield Row(
-            f"With {name}", per_seed(1 if large else 4, **size), "JAX, batch 128", jax(seeds=1, **size), 20
-        )
+    for arms, budget, seeds, share in (8, 3, 20, 1), (210, 150, 1, 4), (600, 429, 1, 10), (2000, 1429, 1, 20):
+        theirs = jax(seeds=min(seeds, 4), arms=arms, budget=budget, epochs=600 // share) * share
+        name = "JAX, batch 128" if share == 1 else f"JAX, batch 128 (scaled from {600 // share} epochs)"
+        yield Row(f"With {arms:,} arms", per_seed(seeds, arms=arms, budget=budget), name, theirs, 35)
     yield Row("40 seeds on two threads", per_seed(40, threads=2), "one thread", per_seed(40, 1), 1.8)
 
 
-def against_arithmetic() -> Iterator[Row]:
+def _swap(view: Any) -> Any:
+    return banditcomm.Mix(np.eye(view.arms)[view.rng.permutation(view.arms)])
+
+
+def _average(view: Any) -> Any:
+    return banditcomm.Mix(np.full((view.arms, view.arms), 1 / view.arms))
+
+
+def away_from_the_defaults() -> Iterator[Row]:
+    """Each setting against JAX, and against its work at the price that the defaults pay."""
+    price = per_seed(8, 3) / work(resolved())
+
+    def both(name: str, ours: float, theirs: float, settings: dict[str, Any]) -> Iterator[Row]:
+        yield Row(name, ours, "JAX, batch 128", theirs, 12)
+        yield Row(name, ours, "its arithmetic", price * work(resolved(**settings)), 1 / 2.5)
+
+    for settings in HARD_SETTINGS:
+        # An epoch of JAX costs the same at any time, so 600 of them stand for more.
+        theirs = jax(seeds=2, **settings | {"epochs": 600}) * settings.get("epochs", 600) / 600
+        yield from both(f"With {describe(settings)}", per_seed(2, **settings), theirs, settings)
+    theirs = jax()
+    for rate in 5e-4, 1e-2:
+        for kind, rule in {"swapped": _swap, "averaged": _average}.items():
+            ours = per_seed(4, methods={"mix": rule}, learning_rate=rate)
+            yield from both(f"Networks {kind} every round, rate {rate:g}", ours, theirs, {})
+        ours = per_seed(4, env=jump_model(21), budget=15, learner="c51", learning_rate=rate, buffer=12_000)
+        yield from both(f"A reward with a jump, rate {rate:g}", ours, theirs, {})
+
+
+def against_the_peak() -> Iterator[Row]:
     speed = peak()
     sizes: list[dict[str, Any]] = [{}, {"env": "armman"}, {"env": "sis"}, {"hidden": 160}, {"atoms": 510}]
     for size in sizes:
-        name, work = (
-            ", ".join(f"{key} {value}" for key, value in size.items()) or "Synthetic",
-            operations(**size),
-        )
-        yield Row(
-            f"{name}: {work / 1e9:.1f} GFLOP",
-            per_seed(1 if size else 4, **size),
-            f"the peak, {speed / 1e9:.0f} GFLOP/s",
-            work / speed,
-        )
+        settings = resolved(**size)
+        operations = settings["arms"] * settings["epochs"] * network_operations(settings)
+        name = f"{describe(size) or 'Synthetic'}: {operations / 1e9:.1f} GFLOP"
+        ours = per_seed(1 if size else 4, **size)
+        yield Row(name, ours, f"the peak, {speed / 1e9:.0f} GFLOP/s", operations / speed)
 
 
 def features() -> Iterator[Row]:
@@ -111,20 +173,21 @@ def features() -> Iterator[Row]:
     for method in "comm", "consensus":
         large, small = per_seed(1, 1, methods=method, arms=1000), per_seed(2, methods=method)
         yield Row(f"synthetic: `{method}`, 1,000 arms", large, "21 arms, scaled", small * 1000 / 21)
+    own_walk = banditcomm.ContinuousModel(
+        walk, np.c_[np.linspace(-0.2, 0.2, 21), np.full(21, 0.15)], budget=15
+    )
+    built_in_settings: dict[str, Any] = {
+        "noisy_arms": 17,
+        "learner": "c51",
+        "learning_rate": 5e-4,
+        "buffer": 12_000,
+    }
     yield Row(
         "A user's step function",
-        per_seed(4, env=_own_walk(), noisy_arms=17),
+        per_seed(4, env=own_walk, **built_in_settings),
         "the built-in walk",
         per_seed(4),
     )
-
-
-def _own_walk() -> Any:
-    @numba.njit
-    def step(state: float, action: int, parameters: np.ndarray, uniform: float, normal: float) -> float:
-        return min(max(state + (2 * action - 1) * parameters[0] + parameters[1] * normal, 0.0), 1.0)
-
-    return banditcomm.ContinuousModel(step, np.c_[np.linspace(-0.2, 0.2, 21), np.full(21, 0.15)], budget=15)
 
 
 def knapsacks() -> Iterator[Row]:
@@ -147,7 +210,8 @@ def knapsacks() -> Iterator[Row]:
 def rows(quick: bool) -> Iterator[Row]:
     yield from against_jax(quick)
     if not quick:
-        yield from against_arithmetic()
+        yield from away_from_the_defaults()
+        yield from against_the_peak()
         yield from features()
         yield from knapsacks()
 

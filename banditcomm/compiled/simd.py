@@ -1,54 +1,68 @@
-"""Packs of eight float32 lanes, with the usual arithmetic operators.
+"""Vectors of float32 lanes, with the usual arithmetic operators.
 
 LLVM's loop vectoriser gives up on the short loops of a small network, or hides them behind alias checks.
-A pack is an LLVM vector, so it becomes AVX2 or NEON registers on a CPU and scalars on a GPU. In plain
-Python, as in the CUDA simulator, a pack is a NumPy array: each definition below is also its meaning.
+So kernels compute on LLVM vectors, which become registers on a CPU and scalars on a GPU. In plain Python,
+as in the CUDA simulator, a vector is a NumPy array: each definition below is also its meaning.
+
+A *pack* has eight lanes everywhere, and fixes how arrays are laid out. A *wide* vector is a group of
+neighbouring packs that fills a register: two with AVX-512, and otherwise one. The operators take either.
 """
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numba
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from banditcomm.compiled.jit import inline
 
-LANES = 8
-Pack = Any
-Block = tuple[Pack, ...]  # eight packs
 
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
-_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+def _has_sixteen_lanes() -> bool:
+    """Whether Numba compiles for AVX-512. Its settings can name another processor than this one."""
+    features = numba.config.CPU_FEATURES
+    if features is None and numba.config.ENABLE_AVX and binding.get_process_triple().startswith("x86_64"):
+        features = binding.get_host_cpu_features().flatten()
+    return "+avx512f" in (features or "").split(",")
+
+
+LANES = 8
+GROUP = 2 if _has_sixteen_lanes() else 1  # packs in a wide vector
+WIDE = GROUP * LANES
+WIDEST = 16  # arrays are padded to this on every processor, so that all store the same layout
+Pack = Any
+Wide = Any
+Vector = Any  # either
+Block = tuple[Vector, ...]  # eight of one width
+
 _FLAGS = ("contract", "nsz")
 _ROUNDER = 1.5 * 2**23  # adding this to a float32 leaves the nearest whole number in its low bits
 
 
-class _PackType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Pack")
+class _VectorType(types.Type):
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        super().__init__(name=f"Vector{lanes}")
 
 
-@register_model(_PackType)
-class _PackModel(models.PrimitiveModel):
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, front_type: Any) -> None:
-        super().__init__(manager, front_type, _VECTOR)
+        super().__init__(manager, front_type, _floats(front_type.lanes))
 
 
-_PACK = _PackType()
-
-
-def padded(count: int) -> int:
-    """`count` rounded up to whole packs."""
-    return -(-count // LANES) * LANES
+def padded(count: int, multiple: int = LANES) -> int:
+    """`count` rounded up, by default to whole packs."""
+    return -(-count // multiple) * multiple
 
 
 def empty(*shape: int) -> np.ndarray:
-    """A float32 array that starts on a cache line, so that no pack straddles two."""
+    """A float32 array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
     raw = np.empty(size + 16, np.float32)
     skip = -raw.ctypes.data % 64 // 4
@@ -61,30 +75,44 @@ def zeros(*shape: int) -> np.ndarray:
     return array
 
 
-def _broadcast(builder: Any, scalar: Any) -> Any:
-    first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.Constant(_INTEGERS, None))
+def _floats(lanes: int) -> Any:
+    return ir.VectorType(ir.FloatType(), lanes)
 
 
-def _as_pack(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    return value if kind == _PACK else _broadcast(builder, context.cast(builder, value, kind, types.float32))
+def _integers(values: Sequence[int]) -> Any:
+    return ir.Constant(ir.VectorType(ir.IntType(32), len(values)), list(values))
 
 
-def _lanewise(function: Any, arity: int, emit: Callable[..., Any], result: Any = _PACK) -> None:
-    """Compile `function` of packs with `emit(builder, *vectors)`. Numbers are broadcast."""
+def _shuffle(builder: Any, a: Any, picks: Sequence[int]) -> Any:
+    return builder.shuffle_vector(a, a, _integers(picks))
+
+
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any, lanes: int) -> Any:
+    if isinstance(kind, _VectorType):
+        return value
+    number = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(ir.Constant(_floats(lanes), ir.Undefined), number, ir.IntType(32)(0))
+    return _shuffle(builder, first, [0] * lanes)
+
+
+def _lanewise(function: Any, arity: int, emit: Callable[..., Any], result: Any = None) -> None:
+    """Compile `function` of equally wide vectors with `emit(builder, *vectors)`. Numbers are broadcast."""
 
     def typer(*kinds: Any) -> Any:
-        fits = all(kind == _PACK or isinstance(kind, types.Number) for kind in kinds)
-        return result if fits and (_PACK in kinds or function is splat) else None
+        vectors = {kind for kind in kinds if not isinstance(kind, types.Number)}
+        if len(vectors) == 1 and isinstance(vector := vectors.pop(), _VectorType):
+            return result or vector
+        return None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = next(kind.lanes for kind in signature.args if isinstance(kind, _VectorType))
         pairs = zip(values, signature.args, strict=True)
-        return emit(builder, *(_as_pack(context, builder, value, kind) for value, kind in pairs))
+        return emit(builder, *(_as_vector(context, builder, value, kind, lanes) for value, kind in pairs))
 
     typers = {1: lambda a: typer(a), 2: lambda a, b: typer(a, b), 4: lambda a, b, c, d: typer(a, b, c, d)}
     type_callable(function)(lambda context: typers[arity])
     if arity == 2:
-        for kinds in (_PackType, _PackType), (_PackType, types.Number), (types.Number, _PackType):
+        for kinds in (_VectorType, _VectorType), (_VectorType, types.Number), (types.Number, _VectorType):
             lower_builtin(function, *kinds)(lower)
     else:
         lower_builtin(function, *[types.Any] * arity)(lower)
@@ -94,51 +122,70 @@ def splat(number: Any) -> Pack:
     return np.full(LANES, number, np.float32)
 
 
-def larger(a: Pack, b: Pack) -> Pack:
+type_callable(splat)(lambda context: lambda number: _VectorType(LANES))
+
+
+@lower_builtin(splat, types.Number)
+def _lower_splat(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return _as_vector(context, builder, values[0], signature.args[0], LANES)
+
+
+def larger(a: Vector, b: Vector) -> Vector:
     return np.maximum(a, b)
 
 
-def smaller(a: Pack, b: Pack) -> Pack:
+def smaller(a: Vector, b: Vector) -> Vector:
     return np.minimum(a, b)
 
 
-def where_greater(a: Pack, b: Pack, then: Pack, otherwise: Pack) -> Pack:
+def where_greater(a: Vector, b: Vector, then: Vector, otherwise: Vector) -> Vector:
     return np.asarray(np.where(a > b, then, otherwise), np.float32)
 
 
-def root(a: Pack) -> Pack:
+def root(a: Vector) -> Vector:
     return np.sqrt(a)
+
+
+def floor(a: Vector) -> Vector:
+    return np.floor(a)
 
 
 def total(a: Pack) -> float:
     return a.sum()
 
 
-def _times_power_of_two(a: Pack, rounded: Pack) -> Pack:
+def _times_power_of_two(a: Vector, rounded: Vector) -> Vector:
     return np.ldexp(a, (rounded - _ROUNDER).astype(np.int32))
 
 
-def _emit_root(builder: Any, a: Any) -> Any:
-    signature = ir.FunctionType(ir.FloatType(), [ir.FloatType()])
-    if "nvptx" not in builder.module.triple:
-        signature = ir.FunctionType(_VECTOR, [_VECTOR])
-        return builder.call(cgutils.get_or_insert_function(builder.module, signature, "llvm.sqrt.v8f32"), [a])
-    scalar_root = cgutils.get_or_insert_function(builder.module, signature, "llvm.sqrt.f32")
-    for lane in map(ir.IntType(32), range(LANES)):
-        a = builder.insert_element(a, builder.call(scalar_root, [builder.extract_element(a, lane)]), lane)
-    return a
+def _emit_intrinsic(name: str) -> Callable[..., Any]:
+    def call(builder: Any, a: Any, suffix: str) -> Any:
+        signature = ir.FunctionType(a.type, [a.type])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}"), [a]
+        )
+
+    def emit(builder: Any, a: Any) -> Any:
+        if "nvptx" not in builder.module.triple:
+            return call(builder, a, f"v{a.type.count}f32")
+        for lane in map(ir.IntType(32), range(a.type.count)):
+            a = builder.insert_element(a, call(builder, builder.extract_element(a, lane), "f32"), lane)
+        return a
+
+    return emit
 
 
 def _emit_total(builder: Any, a: Any) -> Any:
-    for step in (4, 2, 1):
-        partners = ir.Constant(_INTEGERS, [lane ^ step for lane in range(LANES)])
-        a = builder.fadd(a, builder.shuffle_vector(a, a, partners))
+    step = a.type.count
+    while step := step // 2:
+        a = builder.fadd(a, _shuffle(builder, a, [lane ^ step for lane in range(a.type.count)]))
     return builder.extract_element(a, ir.IntType(32)(0))
 
 
 def _emit_power(builder: Any, a: Any, rounded: Any) -> Any:
-    exponent = builder.shl(builder.bitcast(rounded, _INTEGERS), ir.Constant(_INTEGERS, [23] * LANES))
-    return builder.bitcast(builder.add(builder.bitcast(a, _INTEGERS), exponent), _VECTOR)
+    shifts = _integers([23] * a.type.count)
+    exponent = builder.shl(builder.bitcast(rounded, shifts.type), shifts)
+    return builder.bitcast(builder.add(builder.bitcast(a, shifts.type), exponent), a.type)
 
 
 def _emit_where(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
@@ -152,97 +199,136 @@ def _emit_arithmetic(instruction: str) -> Callable[..., Any]:
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     for _prefix in ("", "i"):
         _lanewise(getattr(operator, _prefix + _name), 2, _emit_arithmetic(_instruction))
-_lanewise(splat, 1, lambda builder, a: a)
 _lanewise(larger, 2, lambda builder, a, b: _emit_where(builder, a, b, a, b))
 _lanewise(smaller, 2, lambda builder, a, b: _emit_where(builder, b, a, a, b))
 _lanewise(where_greater, 4, _emit_where)
-_lanewise(root, 1, _emit_root)
+_lanewise(root, 1, _emit_intrinsic("sqrt"))
+_lanewise(floor, 1, _emit_intrinsic("floor"))
 _lanewise(total, 1, _emit_total, types.float32)
 _lanewise(_times_power_of_two, 2, _emit_power)
 
 
+def _rearrangement(lanes: np.ndarray) -> Callable[[Vector], Vector]:
+    """The function that makes a vector out of these lanes of another."""
+    picks = lanes.tolist()
+
+    def rearrange(a: Vector) -> Vector:
+        return a[lanes]
+
+    _lanewise(rearrange, 1, lambda builder, a: _shuffle(builder, a, picks), _VectorType(len(picks)))
+    return rearrange
+
+
+# The comments show groups of two packs, a and b. With groups of one, none of these changes anything.
+_LANES_BY_PACK = np.arange(WIDE).reshape(GROUP, LANES)
+first_pack = _rearrangement(_LANES_BY_PACK[0])  # a0..a7 b0..b7 -> a0..a7
+last_pack = _rearrangement(_LANES_BY_PACK[-1])  # a0..a7 b0..b7 -> b0..b7
+widen = _rearrangement(np.arange(WIDE) % LANES)  # a0..a7 -> a0..a7 a0..a7
+stretch = _rearrangement(np.arange(WIDE) // GROUP)  # a0..a7 -> a0 a0 a1 a1..a7 a7
+interleave = _rearrangement(_LANES_BY_PACK.T.ravel())  # a0..a7 b0..b7 -> a0 b0 a1 b1..a7 b7
+deinterleave = _rearrangement(np.argsort(_LANES_BY_PACK.T.ravel()))  # and back
+
+
 def transpose(block: Block) -> Block:
-    return tuple(np.array(block).T)
+    """Transpose eight rows of eight items. In wide vectors, an item is GROUP neighbouring lanes."""
+    return tuple(np.reshape(block, (LANES, LANES, -1)).swapaxes(0, 1).reshape(LANES, -1))
 
 
-type_callable(transpose)(
-    lambda context: lambda block: block if block == types.UniTuple(_PACK, LANES) else None
-)
+type_callable(transpose)(lambda context: lambda block: block if len(block) == LANES else None)
 
 
 @lower_builtin(transpose, types.UniTuple)
 def _lower_transpose(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    rows = cgutils.unpack_tuple(builder, values[0])
-    for bit in (1, 2, 4):  # exchange this bit of the row's number with the same bit of the lane's
+    rows, lanes = cgutils.unpack_tuple(builder, values[0]), signature.return_type.dtype.lanes
+    size = lanes // LANES
+    for bit in (1, 2, 4):  # exchange this bit of the row's number with the same bit of the item's
 
         def mixed(row: int, bit: int = bit, rows: Any = rows) -> Any:
-            picks = [(lane & ~bit) + (row & bit) + LANES * bool(lane & bit) for lane in range(LANES)]
-            return builder.shuffle_vector(rows[row & ~bit], rows[row | bit], ir.Constant(_INTEGERS, picks))
+            items = [(item & ~bit) + (row & bit) + LANES * bool(item & bit) for item in range(LANES)]
+            picks = [item * size + part for item in items for part in range(size)]
+            return builder.shuffle_vector(rows[row & ~bit], rows[row | bit], _integers(picks))
 
         rows = [mixed(row) for row in range(LANES)]
     return context.make_tuple(builder, signature.return_type, rows)
 
 
-def load(array: np.ndarray, start: int) -> Pack:
-    return array[start : start + LANES].copy()
+def _address(context: Any, builder: Any, signature: Any, values: Any, reach: int) -> Any:
+    """A pointer to the `reach` items that a call's first two arguments, an array and an index, name."""
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    index = context.cast(builder, values[1], signature.args[1], types.intp)
+    if context.enable_boundscheck:
+        for end in index, builder.add(index, index.type(reach - 1)):
+            cgutils.do_boundscheck(context, builder, end, array.nitems)
+    return builder.bitcast(builder.gep(array.data, [index], inbounds=True), _floats(reach).as_pointer())
 
 
-def repeat(array: np.ndarray, index: int) -> Pack:
-    return splat(array[index])
+def _if_flat(array: Any, result: Any) -> Any:
+    return result if (array.dtype, array.ndim, array.layout) == (types.float32, 1, "C") else None
 
 
-def store(array: np.ndarray, start: int, pack: Pack) -> None:
-    array[start : start + LANES] = pack
+def _reader(reach: int, lanes: int) -> Callable[[np.ndarray, int], Vector]:
+    """The function that fills `lanes` lanes by cycling through `reach` neighbouring items of a flat array."""
+    picks = np.arange(lanes) % reach
+
+    def read(array: np.ndarray, start: int) -> Vector:
+        return np.asarray(array[start : start + reach])[picks]
+
+    @lower_builtin(read, types.Array, types.Integer)
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        items = builder.load(_address(context, builder, signature, values, reach), align=4)
+        return _shuffle(builder, items, picks.tolist())
+
+    type_callable(read)(lambda context: lambda array, start: _if_flat(array, _VectorType(lanes)))
+    return read
+
+
+load = _reader(LANES, LANES)
+load_wide = _reader(WIDE, WIDE)
+repeat = _reader(1, LANES)
+repeat_wide = _reader(1, WIDE)
+repeat_group = _reader(GROUP, WIDE)  # x0 x1 x0 x1..x0 x1, to multiply interleaved packs by a number each
+
+
+def store(array: np.ndarray, start: int, vector: Vector) -> None:
+    array[start : start + len(vector)] = vector
+
+
+type_callable(store)(lambda context: lambda array, start, vector: _if_flat(array, types.none))
+
+
+@lower_builtin(store, types.Array, types.Integer, _VectorType)
+def _lower_store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    builder.store(values[2], _address(context, builder, signature, values, signature.args[2].lanes), 4)
+    return context.get_dummy_value()
 
 
 def prefetch(array: np.ndarray, index: int) -> None:
     """Start fetching this item's cache line."""
 
 
-def _emit_prefetch(builder: Any, at: Any) -> None:
+type_callable(prefetch)(lambda context: lambda array, index: _if_flat(array, types.none))
+
+
+@lower_builtin(prefetch, types.Array, types.Integer)
+def _lower_prefetch(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     if "nvptx" not in builder.module.triple:
-        arguments = [builder.bitcast(at, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 3, 1))]
-        signature = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-        builder.call(cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0"), arguments)
+        at = builder.bitcast(_address(context, builder, signature, values, 1), cgutils.voidptr_t)
+        arguments = [at, *map(cgutils.int32_t, (0, 3, 1))]
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments)
+    return context.get_dummy_value()
 
 
-def _memory(function: Any, reach: int, emit: Callable[..., Any], result: Any = _PACK) -> None:
-    """Compile an access to `reach` items of a flat float32 array with `emit(builder, pointer, *packs)`."""
+@inline
+def add_packs(a: Wide) -> Pack:
+    return first_pack(a) + last_pack(a) if GROUP == 2 else first_pack(a)
 
-    def typer(array: Any) -> Any:
-        return result if (array.dtype, array.ndim, array.layout) == (types.float32, 1, "C") else None
-
-    @lower_builtin(function, types.Array, types.Integer, *[_PackType] * (function is store))
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        array = context.make_array(signature.args[0])(context, builder, values[0])
-        index = context.cast(builder, values[1], signature.args[1], types.intp)
-        if context.enable_boundscheck:
-            for end in index, builder.add(index, index.type(reach - 1)):
-                cgutils.do_boundscheck(context, builder, end, array.nitems)
-        emitted = emit(builder, builder.gep(array.data, [index], inbounds=True), *values[2:])
-        return context.get_dummy_value() if result == types.none else emitted
-
-    if function is store:
-        type_callable(function)(lambda context: lambda array, index, pack: typer(array))
-    else:
-        type_callable(function)(lambda context: lambda array, index: typer(array))
-
-
-_memory(load, LANES, lambda builder, at: builder.load(builder.bitcast(at, _VECTOR.as_pointer()), align=4))
-_memory(repeat, 1, lambda builder, at: _broadcast(builder, builder.load(at)))
-_memory(
-    store,
-    LANES,
-    lambda builder, at, a: builder.store(a, builder.bitcast(at, _VECTOR.as_pointer()), 4),
-    types.none,
-)
-_memory(prefetch, 1, _emit_prefetch, types.none)
 
 _FLOOR = -30.0  # keeps squares of probabilities clear of the slow subnormal numbers
 
 
 @inline
-def exp(x: Pack) -> Pack:
+def exp(x: Vector) -> Vector:
     """e**x for x up to 80, within 5e-6 relatively. Arguments below -30 count as -30."""
     power = larger(x, _FLOOR) * 1.4426950408889634
     rounded = power + _ROUNDER
@@ -253,6 +339,6 @@ def exp(x: Pack) -> Pack:
 
 
 @inline
-def tanh(x: Pack) -> Pack:
+def tanh(x: Vector) -> Vector:
     """Within 2e-6."""
     return 1.0 - 2.0 / (exp(smaller(x + x, 30.0)) + 1.0)

@@ -110,7 +110,7 @@ class RmabJob:
         each = 8 * (len(settings.checkpoints) + 3) + settings.arms * (policy if settings.keep_policies else 0)
         rounds = sum(len(each.schedule(settings.epochs, settings.rounds)) for each in settings.branches)
         patterns = 4 * rounds * (settings.arms * settings.senders + 6)
-        return len(settings.methods) * each + patterns + 2 * settings.arms
+        return len(settings.methods) * each + patterns + (2 + 5 * len(settings.methods)) * settings.arms
 
     def working_bytes(self) -> int:
         settings, model = self.options, self.model

@@ -6,15 +6,23 @@ To add one, write its body under `kernels/`, subclass `Tables` and list it in `L
 import numpy as np
 
 from banditcomm.compiled import rng, simd
-from banditcomm.compiled.simd import LANES
-from banditcomm.restless.kernels import epochs, fitted, gradient, network, nodes
-from banditcomm.restless.kernels.distribution import Head
+from banditcomm.compiled.simd import LANES, WIDEST
+from banditcomm.restless import fast_gradient
+from banditcomm.restless.kernels import epochs, fitted, network, nodes
+from banditcomm.restless.kernels.distribution import Head, row_length
 from banditcomm.restless.kernels.episodes import RolloutState
-from banditcomm.restless.kernels.state import Hyperparameters, Learned, Networks, Sums
+from banditcomm.restless.kernels.state import (
+    SCRATCH_ROWS,
+    Hyperparameters,
+    Learned,
+    Networks,
+    Sums,
+)
+from banditcomm.restless.kernels.sums import LIST_ENTRIES
 from banditcomm.restless.models.base import Model
 from banditcomm.restless.q_functions import NetworkQ, TableQ, from_tiles, to_tiles
 from banditcomm.restless.settings import RmabSettings
-from banditcomm.runner.job import Machine
+from banditcomm.runner.job import Arrays, Machine
 
 
 class Tables:
@@ -48,6 +56,10 @@ class Tables:
 
     def copy_from(self, other: "Tables", learned: Learned) -> None:
         """Copy whatever this learner keeps outside `learned`, which is the other's."""
+
+    def outputs(self, learned: Learned) -> Arrays:
+        """What a result keeps about how each agent was trained."""
+        return {}
 
     def weights(self, learned: Learned) -> np.ndarray:
         """(agents, rows, size), on the host. The first row holds the parameters that `q_function` reads."""
@@ -110,13 +122,10 @@ def architecture(model: Model, settings: RmabSettings) -> tuple[np.ndarray, Head
     return network.layer_table([1, *[settings.hidden] * settings.layers, head.actions * head.atoms]), head
 
 
-def _sizes(model: Model, settings: RmabSettings) -> tuple[int, int, int, list[int]]:
-    """The padded cells, the tiles, the parameters, and the size of each of a tile's sums."""
-    layers, head = architecture(model, settings)
-    cells = simd.padded(len(model.grid.centres))
-    tiles = 0 if settings.gradient == "per_sample" else cells // LANES if model.grid.finite else nodes.TILES
-    sums = [LANES * size for size in (head.actions * cells, head.actions, head.actions * head.atoms + LANES)]
-    return cells, tiles, network.parameter_count(layers), [*sums, network.activation_count(layers)]
+def _scratch_size(layers: np.ndarray, head: Head) -> int:
+    """The most that any row of the scratch holds."""
+    packs = max(row_length(head) + WIDEST, LIST_ENTRIES)
+    return max(network.parameter_count(layers), network.activation_count(layers) + WIDEST, LANES * packs)
 
 
 class C51(Tables):
@@ -128,44 +137,36 @@ class C51(Tables):
     def __init__(self, model: Model, settings: RmabSettings, seeds: range, machine: Machine) -> None:
         super().__init__(model, settings, seeds, machine)
         layers, head = architecture(model, settings)
-        cells, tiles, parameters, sums = _sizes(model, settings)
-        self.level = nodes.DIRECT if not tiles else nodes.CELLS if self.grid.finite else 1
-        self.q_size = max(tiles, 1) * LANES * head.actions
-        state = simd.zeros(self.agents, 4, parameters)
+        state = simd.zeros(self.agents, 4, network.parameter_count(layers))
         for seed, block in zip(seeds, np.split(state, len(seeds)), strict=True):
             network.initialise(layers, block[:, network.WEIGHTS], rng.generator(seed, epochs.NETWORKS))
-        centres = np.pad(self.grid.centres, (0, cells - len(self.grid.centres)), "edge").astype(np.float32)
-        edges = np.pad(
-            np.cumsum(self.grid.widths), (1, cells - len(self.grid.centres)), constant_values=(0, 1)
-        ).astype(np.float32)
-        targets = simd.empty(
-            self.agents, head.actions * cells * simd.padded(head.atoms) * bool(tiles) + LANES
-        )
-        scratch = simd.zeros(
-            self.agents if machine.is_gpu else 1,
-            gradient.SLOTS,
-            max(parameters, sums[-1], 2 * LANES * head.actions),
-        )
-        arrays = state, targets, scratch
-        self.nets = machine.put(Networks(layers, head, centres, edges, self.grid.input_scale, *arrays))
-        self.sums = machine.put(Sums(*(simd.empty(max(tiles, 1), self.agents, size) for size in sums)))
+        scratch = simd.zeros(self.agents if machine.is_gpu else 1, SCRATCH_ROWS, _scratch_size(layers, head))
+        self.nets = machine.put(Networks(layers, head, self.grid.input_scale, state, scratch))
         self.q_function = NetworkQ(layers, head)
+        self.sums: Sums | None = None
+        self.level = nodes.DIRECT
+        if settings.gradient == "fast":
+            self.sums = machine.put(
+                fast_gradient.allocate(self.grid, layers, head, self.agents, len(scratch))
+            )
+            self.level = nodes.CELLS if self.grid.finite else 1
+            self.q_size = len(self.sums.visits) * LANES * head.actions
 
     @staticmethod
     def bytes_per_arm(model: Model, settings: RmabSettings) -> int:
-        cells, tiles, parameters, sums = _sizes(model, settings)
-        targets = len(model.costs) * cells * settings.atoms
-        return 4 * (4 * parameters + targets + tiles * sum(sums) + 3 * max(parameters, sums[-1]))
+        layers, head = architecture(model, settings)
+        sums = fast_gradient.bytes_per_agent(model.grid, layers, head) if settings.gradient == "fast" else 0
+        return 4 * (4 * network.parameter_count(layers) + 3 * _scratch_size(layers, head)) + sums
 
     @staticmethod
     def policy_bytes(model: Model, settings: RmabSettings) -> int:
-        return 4 * _sizes(model, settings)[2]
+        return 4 * network.parameter_count(architecture(model, settings)[0])
 
     def train(self, seeds: np.ndarray, rollout: RolloutState, hyper: Hyperparameters, span: range) -> None:
         if not self.machine.is_gpu:
             return epochs.train_networks(seeds, rollout, self.nets, self.sums, hyper, span.start, span.stop)
         if not span:
-            self.machine.launch(epochs.initialise, self.agents, rollout, self.nets, self.sums, span.start)
+            self.machine.launch(epochs.initialise, self.agents, rollout, self.nets, self.sums)
         for epoch in span:
             self.machine.launch(epochs.act, len(seeds), seeds, rollout, self.nets, hyper, epoch)
             self.machine.launch(
@@ -174,12 +175,15 @@ class C51(Tables):
 
     def copy_from(self, other: Tables, learned: Learned) -> None:
         assert isinstance(other, C51)
-        for name in "state", "targets":
-            self.machine.copy(getattr(other.nets, name), getattr(self.nets, name))
-        level = int(self.machine.get(learned.levels).max())
-        live = len(self.sums.visits) if level == nodes.CELLS else max(4 * level - 1, 1)
-        for source, target in zip(other.sums, self.sums, strict=True):
-            self.machine.copy(source[:live], target[:live])
+        self.machine.copy(other.nets.state, self.nets.state)
+        if self.sums is not None and other.sums is not None:
+            fast_gradient.copy(self.machine, other.sums, self.sums, self.machine.get(learned.levels).max())
+
+    def outputs(self, learned: Learned) -> Arrays:
+        if self.sums is None or self.grid.finite:
+            return {}
+        counts = (LANES * self.machine.get(learned.levels)).astype(np.uint8)
+        return {"nodes": counts, "q_error": self.machine.get(self.sums.errors).astype(np.float32)}
 
     def weights(self, learned: Learned) -> np.ndarray:
         return self.machine.get(self.nets.state)

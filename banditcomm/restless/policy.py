@@ -50,19 +50,21 @@ class Policy:
             )
         return states
 
-    def _q_function(self, grid: Grid) -> TableQ | NetworkQ:
-        layers, actions = np.array(self.shared["layers"]), len(self.shared["costs"])
+    def _q_function(self, grid: Grid) -> tuple[TableQ | NetworkQ, np.ndarray]:
+        """The function, and the weights that it reads."""
+        actions, weights = len(self.shared["costs"]), self.parameters[:, None]
         if self.kind != "network":
-            return TableQ(grid, actions)
+            return TableQ(grid, actions), weights
+        layers, weights = network.repack(self.shared["layers"], weights)
         atoms = int(layers[-1, network.INPUTS]) // actions
-        return NetworkQ(layers, Head(actions, atoms, *map(float, self.shared["atoms"])))
+        return NetworkQ(layers, Head(actions, atoms, *map(float, self.shared["atoms"]))), weights
 
     def values(self, states: Any) -> np.ndarray:
         """What the planner maximises at `states` (arms,) or (cases, arms): Q plus this step's price."""
         grid = Grid._make(self.shared[f"grid.{name}"] for name in Grid._fields)
         states = self._states(states, grid)
-        weights = np.array(self.parameters[:, None], order="C")
-        q = self._q_function(grid).at(weights, np.atleast_2d(states).T * grid.input_scale)
+        function, weights = self._q_function(grid)
+        q = function.at(weights, np.atleast_2d(states).T * grid.input_scale)
         price = 0.0 if self.kind == "supplied" else self.price
         return q.transpose(1, 0, 2).reshape(*states.shape, -1) + price * self.shared["costs"]
 

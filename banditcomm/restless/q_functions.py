@@ -6,6 +6,7 @@ import numpy as np
 
 from banditcomm.compiled import simd
 from banditcomm.compiled.simd import LANES
+from banditcomm.restless.kernels import network
 from banditcomm.restless.kernels.distribution import Head, q_at
 from banditcomm.restless.models.grid import Grid
 
@@ -44,5 +45,5 @@ class NetworkQ(NamedTuple):
         tiles = np.zeros((arms, simd.padded(points)), np.float32)
         tiles[:, :points] = inputs
         q = np.empty((arms, tiles.shape[1] // LANES, self.head.actions * LANES), np.float32)
-        q_at(self.layers, self.head, weights, tiles, q)
+        q_at(self.layers, self.head, weights, tiles, simd.empty(network.activation_count(self.layers)), q)
         return from_tiles(q, self.head.actions)[:, :points]

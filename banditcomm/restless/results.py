@@ -14,7 +14,8 @@ from banditcomm.results.stats import Estimate, estimate
 from banditcomm.results.tables import Table
 
 NAMES = {"synthetic": "Synthetic", "sis": "SIS", "armman": "ARMMAN"}
-_JSON_OUTPUTS = "price", "spent", "extra_steps", "judged_noisy", "undecided"
+_JSON_OUTPUTS = "price", "spent", "extra_steps", "judged_noisy", "undecided", "nodes", "q_error"
+NOTABLE_Q_ERROR = 0.001  # of the atoms' span
 
 
 def remark_7(returns: np.ndarray, before: np.ndarray, no_noise: np.ndarray) -> Estimate:
@@ -218,6 +219,11 @@ class RmabResult(Result):
                 notes.append(self._verdicts(method))
             if about[method]["built_in"] == "pooled":
                 notes.append(f"{method} assumes that {self._pooled_assumption()}.")
+            if f"{method}.q_error" in self and (coarse := self[f"{method}.q_error"] > NOTABLE_Q_ERROR).any():
+                notes.append(
+                    f"{method}: in {coarse.sum():,} of {coarse.size:,} arms the network got too sharp for "
+                    "the fast gradient's finest nodes; gradient per_sample is exact."
+                )
             if dominance := stats.dominance_note(self.returns(method)):
                 notes.append(f"{method}: {dominance}")
         return notes

@@ -7,7 +7,7 @@ import numpy as np
 from banditcomm.common.checks import InputError
 from banditcomm.compiled import simd
 from banditcomm.planning.allocation import sufficient_capacity, workspace
-from banditcomm.restless.kernels import c51, epochs, nodes
+from banditcomm.restless.kernels import epochs, guard, nodes
 from banditcomm.restless.kernels.episodes import PlannerScratch, RolloutState
 from banditcomm.restless.kernels.epochs import Evaluation
 from banditcomm.restless.kernels.state import OWN, Channels, Hyperparameters, Learned, SuppliedQ
@@ -42,7 +42,7 @@ def _hyperparameters(settings: RmabSettings, learns: bool) -> Hyperparameters:
         epsilon=settings.epsilon,
         epsilon_decay=settings.epsilon_decay,
         target_period=settings.target_period,
-        guard_period=c51.guard_period(settings.learning_rate),
+        guard_period=guard.period(settings.learning_rate),
         price_step=settings.price_step * settings.price_cap if is_tuned else 0.0,
         price_decay=_PRICE_DECAY if is_exact else 0.0,
         demand_discount=settings.discount if is_exact else 1.0,

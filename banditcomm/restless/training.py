@@ -17,7 +17,18 @@ from banditcomm.restless.team import Team
 from banditcomm.restless.views import make_view
 from banditcomm.runner.job import Arrays
 
-_OUTPUTS = {"returns", "spent", "price", "senders", "channels", "extra_steps", "policy", "planner_q"}
+_OUTPUTS = {
+    "returns",
+    "spent",
+    "price",
+    "senders",
+    "channels",
+    "extra_steps",
+    "policy",
+    "planner_q",
+    "nodes",
+    "q_error",
+}
 
 
 class Training:
@@ -124,6 +135,9 @@ class Training:
         team, settings = self.team, self.settings
         returns, spent = np.stack(self.scores, axis=2)
         outputs = {"returns": returns, "spent": spent.max(axis=1), "price": team.prices()}
+        outputs |= {
+            name: each.reshape(team.shape) for name, each in team.learner.outputs(team.learned).items()
+        }
         if self.starts and self.starts == list(settings.rounds) and self.traits.learns:
             outputs["senders"] = np.stack(self.patterns, axis=1)
             outputs["channels"] = channels.census(outputs["senders"], team.scenario.noisy)

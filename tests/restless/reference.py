@@ -93,13 +93,16 @@ def gradient_errors(team, epoch):
 
 
 if __name__ == "__main__":  # the errors that docs/restless.md quotes
-    for env, rate in (
-        ("synthetic", 5e-4),
-        ("synthetic", 5e-3),
-        ("armman", 5e-4),
-        ("armman", 5e-3),
-        ("sis", 5e-3),
+    for changes in (
+        {},
+        {"learning_rate": 1e-2},
+        {"epochs": 5000},
+        {"hidden": 128},
+        {"buffer": 100},
+        {"epochs": 5000, "learning_rate": 1e-2},
     ):
-        arms = team(env, seed=11, learning_rate=rate)
-        errors = 100 * np.array([gradient_errors(arms, epoch) for epoch in (3, 20, 99, 299, 599)])
-        print(f"{env}, rate {rate:g}: median {np.median(errors):.2g}%, worst {errors.max():.2g}%")
+        for env in ("synthetic", "armman") if changes else ("synthetic", "armman", "sis"):
+            arms = team(env, seed=11, arms=12, **changes)
+            epochs = 3, 20, *(arms.settings.epochs // part - 1 for part in (6, 2, 1))
+            errors = 100 * np.array([gradient_errors(arms, epoch) for epoch in epochs])
+            print(f"{env}, {changes}: median {np.median(errors):.2g}%, worst {errors.max():.2g}%")

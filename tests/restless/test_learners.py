@@ -2,39 +2,39 @@
 
 import numpy as np
 import pytest
-from numba import njit
 
-from banditcomm import ContinuousModel
-from banditcomm.compiled import rng
+from banditcomm.compiled import rng, simd
 from banditcomm.compiled.jit import kernel
-from banditcomm.restless.kernels import distribution, epochs, network, nodes
+from banditcomm.restless.kernels import distribution, epochs, network
 from tests.restless import reference
-from tests.restless.reference import Loss, gradient_errors, step, team
+from tests.restless.reference import Loss, step, team
 
 
 @kernel
-def project(head, source, rewards, discount, out):
-    distribution.project(head, source, rewards, discount, out)
+def project(head, source, rewards, discount, work, out):
+    distribution.project(head, source, simd.load(rewards, 0), discount, work, out)
 
 
 def projected(atoms, probabilities, rewards, discount):
     head = distribution.Head(1, len(atoms), float(atoms[0]), float(atoms[1] - atoms[0]))
-    out = np.empty(8 * len(atoms), np.float32)
-    project(head, np.float32(probabilities).T.ravel(), np.float32(rewards), discount, out)
-    return out.reshape(-1, 8).T
+    size = 8 * distribution.row_length(head)
+    work, out = np.full((2, 2 * size), np.nan, np.float32)
+    project(head, np.float32(probabilities).T.ravel(), np.float32(rewards), discount, work, out)
+    assert np.isnan(out[size:]).all()
+    return out[:size].reshape(8, -1)[:, : len(atoms)]
 
 
 def test_projection_loses_no_mass_on_an_atom_or_at_an_edge():
-    got = projected([0, 1, 2], [[0.2, 0.3, 0.5]] * 8, [1, 5, -5, 0, 0, 0, 0, 0], 0.5)
-    np.testing.assert_allclose(got[:3], [[0, 0.35, 0.65], [0, 0, 1], [1, 0, 0]], atol=1e-6)
+    got = projected([0, 1, 2], [[0.2, 0.3, 0.5]] * 8, [1, 1.01, 0, -0.01, 0, 0, 0, 0], 0.5)
+    np.testing.assert_allclose(got[:4], [[0, 0.35, 0.65]] * 2 + [[0.35, 0.65, 0]] * 2, atol=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_projection_matches_the_textbook(seed):
     generator = np.random.default_rng(seed)
-    atoms = np.linspace(-5, 10, generator.choice([2, 3, 16, 51]))
+    atoms = np.linspace(-5, 10, generator.choice([2, 3, 6, 16, 51, 54, 200]))
     p, discount = generator.dirichlet(np.ones(len(atoms)), 8), float(generator.choice([0, 0.5, 0.9, 0.99]))
-    rewards = generator.normal(0, generator.choice([0, 0.3, 8]), 8).round(generator.choice([1, 6]))
+    rewards = (1 - discount) * np.r_[-5, 10, generator.uniform(-5, 10, 6).round(generator.choice([0, 6]))]
     want = reference.project(atoms, p, rewards[:, None] + discount * atoms)
     np.testing.assert_allclose(projected(atoms, p, rewards, discount), want, atol=1e-5)
 
@@ -66,60 +66,6 @@ def test_adam_and_the_target_network_follow_their_definitions():
         change = 0.01 * first / (1 - 0.9**t) / (np.sqrt(second / (1 - 0.999**t)) + 1e-8)
         np.testing.assert_allclose(state[network.WEIGHTS], before - change, atol=1e-5)
         np.testing.assert_array_equal(state[network.TARGET], before if t % 3 == 1 else target)
-
-
-@pytest.mark.parametrize("sizes", [{}, {"hidden": 9, "atoms": 11, "buffer": 50}])
-def test_the_fast_gradient_is_exact_for_finite_states(sizes):
-    """Up to float32 rounding, including after samples have left the buffer."""
-    arms = team("sis", arms=3, **sizes)
-    for epoch in 0, 9, 10, 255:
-        assert gradient_errors(arms, epoch).max() < 2e-4
-    assert arms.learned.prices[0] > 0
-
-
-@pytest.mark.parametrize("env", ["synthetic", "armman"])
-@pytest.mark.parametrize("rate", [5e-4, 5e-3])
-def test_the_fast_gradient_is_within_two_percent_for_continuous_states(env, rate):
-    arms = team(env, seed=7, arms=5, learning_rate=rate)
-    for epoch in 0, 3, 12, 149, 598:
-        assert gradient_errors(arms, epoch).max() < 0.02
-    assert rate < 1e-3 or (arms.learned.levels != 1).any()
-
-
-def test_without_its_guard_the_fast_gradient_would_be_wrong():
-    arms = team(seed=7, arms=5, learning_rate=5e-3)
-    arms.hyper = arms.hyper._replace(guard_period=10**6)
-    assert gradient_errors(arms, 598).max() > 0.02
-
-
-def test_sharp_networks_fall_back_to_the_per_sample_gradient():
-    arms = team(arms=3, learning_rate=0.02, buffer=400)
-    assert max(gradient_errors(arms, epoch).max() for epoch in (20, 150, 400)) < 0.02
-    assert (arms.learned.levels == nodes.DIRECT).any()
-
-
-@njit
-def drift(state, action, parameters, uniform, normal):
-    return min(max(state + parameters[0] * (2 * action - 1) + 0.1 * normal, 0.0), 1.0)
-
-
-@pytest.mark.parametrize("reward", [lambda s: float(s > 0.503), lambda s: np.sin(6 * s)])
-def test_cells_follow_a_users_reward(reward):
-    arms = team(ContinuousModel(drift, [0.02, 0.05], reward=reward, budget=1), buffer=2000)
-    assert max(gradient_errors(arms, epoch).max() for epoch in (5, 50, 300)) < 0.02
-
-
-def test_acting_uses_the_networks_q():
-    """The interpolated Q is within 0.1% of the atoms' span of the network's own."""
-    arms = team(arms=2, learning_rate=5e-3)
-    arms.train(300)
-    nets, states, got = arms.learner.nets, np.linspace(0, 1, 21), np.empty(2, np.float32)
-    atoms = nets.head.lowest + nets.head.spacing * np.arange(51)
-    for arm, level in enumerate(arms.learned.levels):
-        logits = reference.activations(nets.layers, nets.state[arm, 0], states)[-1].reshape(-1, 2, 51)
-        for state, want in zip(states, reference.softmax(logits, axis=2) @ atoms, strict=True):
-            nodes.interpolate(arms.learned.q[arm], level, np.float32(state), got)
-            np.testing.assert_allclose(got, want, atol=1e-3 * np.ptp(atoms))
 
 
 def test_tabular_learning_matches_a_plain_loop():

@@ -12,7 +12,7 @@ from banditcomm.compiled.jit import inline, kernel
 from banditcomm.compiled.scalars import int64
 from banditcomm.compiled.simd import LANES, Pack, larger, load, splat, store, where_greater
 from banditcomm.restless.kernels.blocks import assign, clear
-from banditcomm.restless.kernels.network import FIRST_ACTIVATION, TARGET, WEIGHTS, adam, backward, forward
+from banditcomm.restless.kernels.network import TARGET, WEIGHTS, adam, backward, first_output, forward
 
 _LANE = np.arange(LANES, dtype=np.float32)
 
@@ -43,10 +43,7 @@ class Update(NamedTuple):
 @inline
 def _heads(critic: Critic, arm: int, network: int, first: int) -> tuple[Pack, Pack]:
     """V and A at the eight rounds from `first`."""
-    activations, outputs = (
-        critic.activations[arm, first // LANES],
-        critic.layers[len(critic.layers) - 1, FIRST_ACTIVATION],
-    )
+    activations, outputs = critic.activations[arm, first // LANES], first_output(critic.layers)
     for feature in range(critic.summaries.shape[1]):
         store(activations, feature * LANES, load(critic.summaries[arm, feature], first))
     forward(critic.layers, critic.state[arm, network], activations)
@@ -80,11 +77,7 @@ def _td_errors(critic: Critic, rounds: int, targets: np.ndarray, errors: np.ndar
 def improve(critic: Critic, update: Update) -> None:
     """Take Adam steps on the whole replay, then report each channel's advantage in the coming round."""
     targets, errors, scratch = critic.errors[0], critic.errors[1], critic.scratch
-    gradient, deltas, outputs = (
-        scratch[0],
-        scratch[1],
-        critic.layers[len(critic.layers) - 1, FIRST_ACTIVATION],
-    )
+    gradient, deltas, outputs = scratch[0], scratch[1], first_output(critic.layers)
     if update.copying:
         for arm in range(len(critic.state)):
             assign(critic.state[arm, TARGET], critic.state[arm, WEIGHTS])
@@ -97,10 +90,8 @@ def improve(critic: Critic, update: Update) -> None:
             for first in range(0, update.rounds, LANES):
                 store(deltas, outputs, load(errors, first))
                 store(deltas, outputs + LANES, load(errors, first) * load(critic.patterns[arm], first))
-                backward(
-                    critic.layers, state[WEIGHTS], critic.activations[arm, first // LANES], deltas, gradient
-                )
-            adam(state, gradient, update.rate, update.steps_taken + step + 1)
+                backward(critic.layers, state, critic.activations[arm, first // LANES], deltas, gradient)
+            adam(critic.state, arm, gradient, update.rate, update.steps_taken + step + 1)
     for arm in range(len(critic.state)):
         store(errors, 0, _heads(critic, arm, int64(WEIGHTS), update.rounds)[1])
         critic.advantages[arm] = errors[0]

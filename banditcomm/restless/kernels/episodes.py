@@ -13,15 +13,16 @@ from banditcomm.planning.allocation import Problem, Workspace, allocate
 from banditcomm.restless.kernels import nodes
 from banditcomm.restless.kernels import world as worlds
 from banditcomm.restless.kernels.distribution import predict
-from banditcomm.restless.kernels.gradient import ACTIVATIONS, VALUES, worker
 from banditcomm.restless.kernels.network import WEIGHTS
 from banditcomm.restless.kernels.state import (
     ACTION,
+    ACTIVATIONS,
     NEXT,
     PLANS,
     REWARD,
     SAMPLES,
     STATE,
+    VALUES,
     Budget,
     Channels,
     Hyperparameters,
@@ -30,6 +31,7 @@ from banditcomm.restless.kernels.state import (
     SuppliedQ,
     after,
     q_index,
+    worker,
 )
 from banditcomm.restless.kernels.world import Cells, World, cell_of, reward
 

@@ -7,7 +7,7 @@ import numpy as np
 from banditcomm.compiled import rng
 from banditcomm.compiled.jit import body, inline, kernel
 from banditcomm.compiled.scalars import boolean, int64
-from banditcomm.restless.kernels import c51, fitted, tabular
+from banditcomm.restless.kernels import c51, fitted, guard, tabular
 from banditcomm.restless.kernels.episodes import Episode, RolloutState, demand, play
 from banditcomm.restless.kernels.state import OVERWRITTEN, Hyperparameters, Networks, Sums, TrainingBatch
 
@@ -54,24 +54,32 @@ def act(
 
 @inline
 def _training_batch(agent: int, rollout: RolloutState, hyper: Hyperparameters, epoch: int) -> TrainingBatch:
-    stop, price = (
-        (epoch + 1) * hyper.steps,
-        rollout.learned.prices[agent // hyper.arms] * rollout.budget.cost_unit,
-    )
-    first, replay, costs = max(0, stop - hyper.capacity), rollout.learned.replay, rollout.budget.costs[0]
+    stop = (epoch + 1) * hyper.steps
     return TrainingBatch(
-        int64(agent), epoch, first, stop, replay, rollout.cells, costs, price, hyper.discount
+        int64(agent),
+        epoch,
+        max(0, stop - hyper.capacity),
+        stop,
+        hyper.steps,
+        epoch % hyper.target_period == 0,
+        rollout.learned.replay,
+        rollout.cells,
+        rollout.budget.costs[0],
+        rollout.learned.prices[agent // hyper.arms] * rollout.budget.cost_unit,
+        hyper.discount,
     )
 
 
 @inline
-def initialise(agent: int, rollout: RolloutState, nets: Networks, sums: Sums, epoch: int) -> None:
-    c51.begin(nets, sums, agent, rollout.learned.levels[agent], rollout.learned.q[agent], epoch == 0)
+def initialise(agent: int, rollout: RolloutState, nets: Networks, sums: Sums | None) -> None:
+    """Take in weights that were set outside training."""
+    if sums is not None:
+        guard.follow(nets, sums, rollout.learned, int64(agent), boolean(True))
 
 
 @inline
 def learn_network(
-    agent: int, rollout: RolloutState, nets: Networks, sums: Sums, hyper: Hyperparameters, epoch: int
+    agent: int, rollout: RolloutState, nets: Networks, sums: Sums | None, hyper: Hyperparameters, epoch: int
 ) -> None:
     if rollout.channels.modes[agent] != OVERWRITTEN:
         c51.learn(nets, sums, rollout.learned, hyper, _training_batch(agent, rollout, hyper, epoch))
@@ -129,7 +137,7 @@ def train_networks(
     seeds: np.ndarray,
     rollout: RolloutState,
     nets: Networks,
-    sums: Sums,
+    sums: Sums | None,
     hyper: Hyperparameters,
     first: int,
     stop: int,
@@ -137,7 +145,7 @@ def train_networks(
     """Train for the epochs from `first` to before `stop`. With no epochs, take in newly set weights."""
     if first == stop:
         for agent in range(len(seeds) * hyper.arms):
-            initialise(agent, rollout, nets, sums, first)
+            initialise(agent, rollout, nets, sums)
     for epoch in range(first, stop):
         for seed in range(len(seeds)):
             act(seed, seeds, rollout, nets, hyper, epoch)

@@ -11,6 +11,8 @@ from banditcomm.restless.kernels.world import Cells
 
 STATE, ACTION, REWARD, NEXT = range(4)  # the fields of a sample
 OWN, SAMPLES, PLANS, OVERWRITTEN = range(4)  # what an agent does with its sender's Q; see Channels
+SCRATCH_ROWS = 8
+GRADIENT, ACTIVATIONS, DELTAS, VALUES, SHARES, CHOSEN, PROJECTED, WORK = range(SCRATCH_ROWS)
 
 
 class Hyperparameters(NamedTuple):
@@ -61,33 +63,46 @@ class Channels(NamedTuple):
     temperature: float  # of Eq. 4's softmax: the range of the rewards, which is 1 in the paper
 
 
-class Sums(NamedTuple):
-    """The buffer's sums at each tile of nodes or finite states. Every array is (tiles, agents, size)."""
+class NextCells(NamedTuple):
+    """The cells into which each level puts next states. Every array has levels on its first axis."""
 
-    visits: np.ndarray  # W, as (action, next cell, lane)
+    counts: np.ndarray
+    of_slice: np.ndarray  # as in `Cells`
+    centres: np.ndarray  # each cell's state, padded to whole tiles
+    edges: np.ndarray  # where each of those cells starts, and the last one ends
+
+
+class Sums(NamedTuple):
+    """What the fast gradient keeps between epochs; see `sums`. The first four are (tiles, agents, size)."""
+
+    visits: np.ndarray  # W, as (next cell, action, lane)
     mass: np.ndarray  # W summed over next cells, as (action, lane)
-    target_sums: np.ndarray  # W times the projected targets, as (action, atom, lane)
-    activations: np.ndarray  # the network's activations there
+    target_sums: np.ndarray  # W times the projected targets, as (action, atom, lane), interleaved
+    activations: np.ndarray  # the network's activations at the tile's states
+    targets: np.ndarray  # M, as (agents, size) with layout (action, next cell, atom)
+    levels: np.ndarray  # (agents,): the level that all this was built for, which the guard may have raised
+    errors: np.ndarray  # (agents,): the largest error in Q that the guard has let pass
+    cells: NextCells
+    lists: np.ndarray  # (1 or agents, 3, size): scratch for `sums.Pending`
 
 
 class Networks(NamedTuple):
     layers: np.ndarray
     head: Head
-    centres: np.ndarray  # each cell's state, padded to whole tiles
-    edges: np.ndarray  # where each of those cells starts, and the last one ends
     input_scale: float  # maps a state into [0, 1]
     state: np.ndarray  # (agents, 4, parameters): see `network`
-    targets: np.ndarray  # M, as (agents, size) with layout (action, cell, atom)
-    scratch: np.ndarray  # (1 or agents, slots, size)
+    scratch: np.ndarray  # (1 or agents, SCRATCH_ROWS, size)
 
 
 class TrainingBatch(NamedTuple):
-    """What one arm learns from in one epoch: samples `first` to before `stop`."""
+    """What one agent learns from in one epoch: samples `first` to before `stop`."""
 
     agent: int
     epoch: int
     first: int
     stop: int
+    steps: int  # how many of them are new
+    copies_target: bool  # whether the target network is copied first
     replay: np.ndarray
     cells: Cells
     costs: np.ndarray  # (actions,) in multiples of the cost unit
@@ -99,6 +114,12 @@ class TrainingBatch(NamedTuple):
 def q_index(point: int, action: int, actions: int) -> int:
     """Where Q at a cell or node is kept. The layout is (tile, action, lane)."""
     return ((point >> 3) * actions + action) * LANES + (point & 7)
+
+
+@inline
+def worker(nets: Networks, agent: int) -> int:
+    """Which scratch space an agent uses. On the CPU they take turns, and share one."""
+    return min(agent, len(nets.scratch) - 1)
 
 
 @inline
