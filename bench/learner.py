@@ -1,4 +1,4 @@
-"""How far each learner gets from random actions to `oracle`, on models that none was designed on. No timing."""
+"""How far each learner gets from random actions to `oracle`, on users' kinds of model. Nothing is timed."""
 
 from typing import Any
 
@@ -30,10 +30,18 @@ def models() -> dict[str, Any]:
     growth, wear = rng.uniform([0.1, 0.2], [0.6, 0.9], (15, 2)), rng.uniform(0.1, 0.6, 12)
     return {
         "maternal_health(20)": banditcomm.maternal_health(20),
-        "circulant, 20 arms": banditcomm.FiniteModel([circulant] * 20, [-1, 0, 0, 1], paid="current", budget=4),
-        **{name: own_models.make(name) for name in own_models.SHARED | own_models.PER_ARM if "200" not in name},
+        "circulant, 20 arms": banditcomm.FiniteModel(
+            [circulant] * 20, [-1, 0, 0, 1], paid="current", budget=4
+        ),
+        **{
+            name: own_models.make(name)
+            for name in own_models.SHARED | own_models.PER_ARM
+            if "200" not in name
+        },
         "logistic spread": banditcomm.ContinuousModel(_logistic, growth, reward=lambda s: -100 * s, budget=4),
-        "wear, three actions": banditcomm.ContinuousModel(_wear, wear, [0, 1, 3], reward=lambda s: s > 0.5, budget=5),
+        "wear, three actions": banditcomm.ContinuousModel(
+            _wear, wear, [0, 1, 3], reward=lambda s: s > 0.5, budget=5
+        ),
     }
 
 

@@ -10,7 +10,7 @@ from banditcomm.gosine.algorithms import ALGORITHMS, INDICES
 from banditcomm.gosine.bounds import bounds
 from banditcomm.gosine.graphs import GraphSummary
 from banditcomm.results.result import Result
-from banditcomm.results.stats import Estimate, decimals, dominance_note, estimate
+from banditcomm.results.stats import Estimate, bounded_mean, decimals, dominance_note, estimate
 from banditcomm.results.tables import Table
 
 
@@ -94,6 +94,9 @@ class GossipResult(Result):
             "spread": np.isfinite(spread).astype(float),
             "spread_time_or_horizon": np.minimum(spread, self.settings["horizon"]),
         }
+
+    def bounded_means(self) -> dict[str, Estimate]:
+        return {"spread": bounded_mean(self.metrics()["spread"], 0, 1)}
 
     def as_json(self) -> dict[str, Any]:
         """What `banditcomm gossip --json` prints. A time that was not reached is None."""

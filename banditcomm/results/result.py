@@ -123,6 +123,10 @@ class Result:
         limits.require("curves", f"{rows:,} rows", rows * FRAME_ROW_BYTES, limits.free_memory(), advice)
         return {metric: self[name] for metric, name in names.items()}
 
+    def bounded_means(self) -> dict[str, Estimate]:
+        """The means of the metrics that often tie at a limit, where Student's interval would not hold."""
+        return {}
+
     def table(self) -> Table:
         """The summary that the result prints as."""
         raise NotImplementedError

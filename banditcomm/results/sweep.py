@@ -157,7 +157,7 @@ class SweepBuilder:
         self._room -= sum(values.nbytes for values in metrics.values())
         source = metrics.copy if self._room >= 0 else partial(_reread, self._load_run, folder, result.seeds)
         self._runs.append(run := Run(labels, result.seeds, folder, source))
-        self._groups += _rows(run, metrics, self._statistic)
+        self._groups += _rows(run, metrics, self._statistic, result.bounded_means())
         self._methods |= dict.fromkeys(getattr(result, "methods", ()))
 
     def finish(self) -> Sweep:
@@ -201,14 +201,17 @@ def _less_run(run: Run, baseline: Run, seeds: range) -> Metrics:
     return {name: values - theirs[name] for name, values in ours.items() if name in theirs}
 
 
-def _rows(run: Run, metrics: Metrics, statistic: str | None) -> list[dict[str, Any]]:
+def _rows(
+    run: Run, metrics: Metrics, statistic: str | None, means: Mapping[str, Estimate]
+) -> list[dict[str, Any]]:
     """Per metric, a group of rows: arrays for the columns that vary within it, and labels for the rest."""
     groups, folder = [], {} if run.folder is None else {"folder": str(run.folder)}
     for metric, values in metrics.items():
         if statistic is None:
             numbers = {"seed": np.arange(run.seeds.start, run.seeds.stop), "value": values}
         else:
-            summary = np.array([estimate(values, statistic)], float).T
+            known = means.get(metric) if statistic == "mean" else None
+            summary = np.array([known or estimate(values, statistic)], float).T
             numbers = dict(zip(Estimate._fields, summary, strict=True))
         dominated = statistic == "mean" and bool(dominance_note(values))
         groups.append(run.labels | {"metric": metric, _DOMINATED: dominated} | numbers | folder)
@@ -216,7 +219,7 @@ def _rows(run: Run, metrics: Metrics, statistic: str | None) -> list[dict[str, A
 
 
 def _all_rows(runs: Iterable[Run], statistic: str | None) -> list[dict[str, Any]]:
-    return [group for run in runs for group in _rows(run, run.metrics(), statistic)]
+    return [group for run in runs for group in _rows(run, run.metrics(), statistic, {})]
 
 
 def _tabulate(

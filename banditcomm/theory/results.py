@@ -84,6 +84,10 @@ class WaitResult(Result):
     def metrics(self) -> dict[str, np.ndarray]:
         return {"censored": 1.0 - self["reached"], f"restricted_{self.unit}": self["waited"].astype(float)}
 
+    def bounded_means(self) -> dict[str, Estimate]:
+        censored = bounded_mean(self.metrics()["censored"], 0, 1)
+        return {"censored": censored, f"restricted_{self.unit}": self.restricted_mean()}
+
 
 class SampleResult(WaitResult):
     """The samples that each seed took until its Q was first accurate."""

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from banditcomm import InputError, estimate, load, sweep
+from banditcomm import InputError, chain, estimate, load, sweep
 from banditcomm.common.settings import Settings, real, setting, whole
 from banditcomm.results import style, sweep_folder
 from banditcomm.runner import blocks, recheck
@@ -290,3 +290,10 @@ def test_a_bad_grid_is_named(grid):
 def test_other_bad_arguments_are_named(name, value):
     with pytest.raises(InputError, match=f"^{name}"):
         sweep(**{"simulation": slow, "grid": {"length": [2]}, name: value})
+
+
+def test_a_chance_that_never_came_up_keeps_an_honest_interval():
+    """Clopper and Pearson's upper end for 0 in n is 1 - 0.025 ** (1 / n)."""
+    row = sweep(chain, {"n": [2]}, episodes=10**4, seeds=10).to_frame().iloc[0]
+    assert (row.metric, row.value, row.low) == ("censored", 0, 0)
+    assert row.high == pytest.approx(1 - 0.025**0.1)
