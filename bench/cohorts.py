@@ -57,6 +57,33 @@ def ladder(rng: np.random.Generator, arms: int, rungs: int = 6) -> Cohort:
     return Cohort(weights / weights.sum(axis=-1, keepdims=True), effect + rng.normal(0, 0.5, arms))
 
 
+def logistic(rng: np.random.Generator, arms: int) -> Cohort:
+    """Normal levels and effects in log-odds. The feature shifts both."""
+    feature = rng.normal(size=arms)
+    level = np.array([-1.2, 0.9]) + rng.normal(-0.5 * feature, 0.8)[:, None]
+    effect = rng.normal(0.6 + 0.4 * feature, 0.4)
+    return _binary(1 / (1 + np.exp(-level[:, :, None] - effect[:, None, None] * np.arange(2))), feature)
+
+
+def few_respond(rng: np.random.Generator, arms: int) -> Cohort:
+    """A call adds 0.5 to a lapsed arm's chance in one arm of six, and no more. The feature is noise."""
+    engaged = np.repeat(rng.uniform([0.05, 0.6], [0.35, 0.9], (arms, 2))[..., None], 2, axis=2)
+    engaged[:, 0, 1] += 0.5 * (rng.random(arms) < 1 / 6)
+    return _binary(engaged, rng.normal(size=arms))
+
+
+def sticky(rng: np.random.Generator, arms: int) -> Cohort:
+    """States last for months, so a call's effect does too. The feature is noise."""
+    rest = np.column_stack([rng.beta(2, 25, arms), rng.beta(25, 2, arms)])
+    closed = rng.uniform(0, 0.3, (arms, 1))  # the share of the way to certain engagement
+    return _binary(np.stack([rest, rest + closed * (1 - rest)], axis=-1), rng.normal(size=arms))
+
+
+def without_effect(cohort: Cohort) -> Cohort:
+    """The same arms, with calls that do nothing."""
+    return cohort._replace(transitions=cohort.transitions[:, :, [0, 0]])
+
+
 COHORTS: dict[str, Callable[[np.random.Generator, int], Cohort]] = {
     make.__name__: make for make in (additive, unrelated, alike, maternal, ladder)
 }
@@ -78,12 +105,12 @@ def count(states: np.ndarray, actions: np.ndarray, size: int) -> np.ndarray:
     return counts
 
 
-def worth(transitions: np.ndarray, states: np.ndarray, called: np.ndarray) -> float:
-    """The true discounted reward that calling these arms now adds to never calling anyone."""
+def gains(transitions: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """The true discounted reward that calling each arm now adds to never calling it."""
     arms, size = transitions.shape[:2]
     values = np.linalg.solve(np.eye(size) - DISCOUNT * transitions[:, :, 0], rewards_of(transitions)[..., :1])
     rest, act = np.moveaxis(transitions[np.arange(arms), states], 1, 0)
-    return float(DISCOUNT * ((act - rest) * values[..., 0]).sum(axis=1)[called].sum())
+    return DISCOUNT * ((act - rest) * values[..., 0]).sum(axis=1)
 
 
 def frame(cohort: Cohort, states: np.ndarray, actions: np.ndarray) -> pd.DataFrame:
@@ -121,4 +148,4 @@ def trial(
         "pooled": by_index(np.broadcast_to(pooled, counts.shape)),
         "random": rng.permutation(arms)[:budget],
     }
-    return {name: worth(cohort.transitions, now, called) for name, called in calls.items()}
+    return {name: float(gains(cohort.transitions, now)[called].sum()) for name, called in calls.items()}

@@ -9,10 +9,9 @@ from banditcomm.cli.common import Command, count, echo_json, json_option
 
 def amounts(text: str) -> dict[str, float] | list[float]:
     """A flag type for 0,1,2.5 and for none=0,sms=0.2,call=1."""
-    items = text.split(",")
     if "=" not in text:
-        return list(map(float, items))
-    pairs = [item.rpartition("=") for item in items]
+        return numbers(text)
+    pairs = [item.rpartition("=") for item in text.split(",")]
     if len({label for label, _, _ in pairs} - {""}) < len(pairs):
         raise ValueError(f"{text!r} must be LABEL=NUMBER pairs, with each label once")
     return {label: float(amount) for label, _, amount in pairs}
@@ -20,6 +19,14 @@ def amounts(text: str) -> dict[str, float] | list[float]:
 
 def names(text: str) -> list[str]:
     return text.split(",")
+
+
+def numbers(text: str) -> list[float]:
+    return list(map(float, text.split(",")))
+
+
+def count_or_none(text: str) -> int | float | str:
+    return "none" if text.lower() == "none" else count(text)
 
 
 def _column(flag: str, description: str) -> Any:
@@ -34,34 +41,50 @@ def _column(flag: str, description: str) -> Any:
 @_column("--state", "The state seen in that period.  [default: state]")
 @_column("--action", "The action taken after seeing it; 0, no or none rests.  [default: action]")
 @_column("--reward", "The row's reward.  [default: reward, or else the state]")
+@click.option("--calls", metavar="FILE", help="A separate table of actions, each with its id and time.")
+@click.option(
+    "--threshold", type=numbers, metavar="NUMBER,...", help="A measured state is 1 from this value up."
+)
+@click.option("--missing", type=names, metavar="CODE,...", help="Codes for a blank, such as 99; or none.")
+@click.option("--blank-action", metavar="rest|unknown", help="[default: unknown, if few; rest with --calls]")
 @click.option("--features", type=names, metavar="COLUMN,...", help="Shrink each id toward ids like it.")
 @_column("--eligible", "An id whose last row says no here rests.")
+@_column("--group", "Groups, such as clinics, whose rewards are compared.")
+@click.option("--quota", type=float, help="The most that the actions in one group may cost.")
+@click.option("--keep", type=names, metavar="COLUMN,...", help="Carry these columns into the list.")
 @click.option("--costs", type=amounts, metavar="ACTION=COST,...", help="[default: rest 0, any other 1]")
 @click.option(
     "--state-rewards", type=amounts, metavar="STATE=REWARD,...", help="In place of a reward column."
 )
 @click.option("--min-gap", type=count, help="Periods that an id must rest between actions.  [default: 0]")
+@click.option(
+    "--max-age",
+    type=count_or_none,
+    metavar="PERIODS|none",
+    help="An id absent for longer rests.  [default: 3]",
+)
+@click.option("--explore", type=float, metavar="SHARE", help="Spend this share at random.  [default: 0]")
+@click.option("--seed", type=count, help="The seed for ties and random actions.  [default: 0]")
 @click.option("--discount", type=float, help="The weight of the next period.  [default: 0.9]")
 @click.option("--period", type=float, help="A period's length, in days for dates.  [default: the usual step]")
 @click.option("--date-format", metavar="FORMAT", help="Such as %d/%m/%Y, if the dates are ambiguous.")
-@click.option("--encoding", metavar="utf-8|utf-16|latin-1", help="Of a CSV file.  [default: utf-8]")
-@click.option("--out", metavar="FILE", help="Write the call list to this CSV file.")
+@click.option("--encoding", metavar="NAME", help="Of text that is not UTF-8, UTF-16 or Western Windows.")
+@click.option("--sheet", metavar="NAME", help="Of a workbook.  [default: the one with the log's columns]")
+@click.option("--out", metavar="FILE", help="Write the call list to this .csv or .xlsx file.")
+@click.option("--report", metavar="FILE.html", help="Also write a page for a manager.")
 @json_option
-def plan(path: str, as_json: bool, out: str | None = None, **settings: Any) -> None:
+def plan(path: str, as_json: bool, **settings: Any) -> None:
     """Turn a log of states and actions into a budgeted call list.
 
-    LOG is a CSV or Parquet file with one row per id and period. The list goes to standard output as CSV,
-    and a summary to standard error.
+    LOG is a CSV, Excel or Parquet file with one row per id and period. The list goes to standard output as
+    CSV, and a summary to standard error.
     """
-    from banditcomm.logs import api, targets
+    from banditcomm.logs import api
 
-    target = None if out is None else targets.check_target("out", out, targets.sources(path))
     result = api.plan(path, **settings)
-    if target is not None:
-        targets.write("out", target, result.to_csv().encode())
     if as_json:
         echo_json(result.to_dict())
-    elif out is None:
+    elif "out" not in settings:
         click.echo(result.to_csv().encode(), nl=False)  # as bytes, so that no locale can change an id
     click.echo(str(result.summary), err=True)
 

@@ -8,7 +8,15 @@ import numpy as np
 
 from banditcomm.common import checks, files
 from banditcomm.common.checks import InputError
-from banditcomm.logs import targets
+from banditcomm.logs.output import targets
+
+
+def next_states(
+    transitions: np.ndarray, states: np.ndarray, actions: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """One step of every arm."""
+    below = transitions[np.arange(len(states)), states, actions].cumsum(axis=-1)[:, :-1]
+    return (below < rng.random((len(states), 1))).sum(axis=1)
 
 
 def simulate(
@@ -19,11 +27,8 @@ def simulate(
     actions = (rng.random((arms, weeks)) < share).astype(np.int64)
     states = np.empty((arms, weeks), np.int64)
     states[:, 0] = rng.random(arms) * size
-    below = transitions.cumsum(axis=-1)[..., :-1]
     for t in range(weeks - 1):
-        states[:, t + 1] = (below[np.arange(arms), states[:, t], actions[:, t]] < rng.random((arms, 1))).sum(
-            axis=1
-        )
+        states[:, t + 1] = next_states(transitions, states[:, t], actions[:, t], rng)
     return states, actions
 
 

@@ -1,7 +1,13 @@
 import csv
 import io
 
-from banditcomm.logs.example import example_log
+import numpy as np
+import pandas as pd
+from click.testing import CliRunner
+
+from banditcomm.cli import plan as commands
+from banditcomm.logs.example import example_log, simulate
+from bench import cohorts
 
 HEADER, *BODY = csv.reader(io.StringIO(example_log(ids=12, weeks=14, seed=3)))
 
@@ -32,3 +38,30 @@ def by_id(result):
 
 def scores(result):
     return {record["id"]: record["score"] for record in result.records()}
+
+
+def frame(states, actions, **more):
+    arm, time = np.indices(states.shape).reshape(2, -1)
+    columns = {"state": states, "action": actions} | more
+    return pd.DataFrame({"id": arm, "time": time} | {name: x.ravel() for name, x in columns.items()})
+
+
+def run(*arguments, command=commands.plan):
+    return CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False)
+
+
+def said(result):
+    """The summary on one line."""
+    return " ".join(str(result.summary).split())
+
+
+def called(result):
+    """The ids that get an action, in the list's order."""
+    return result.columns["id"][: len(result) - result.summary.actions[0]["planned"]].tolist()
+
+
+def cohort_log(make, arms, weeks, share=0.15, seed=0):
+    """A simulated cohort, and the log of random calls to it."""
+    rng = np.random.default_rng(seed)
+    cohort = make(rng, arms)
+    return cohort, cohorts.frame(cohort, *simulate(cohort.transitions, weeks, share, rng))

@@ -7,9 +7,7 @@ import os
 from collections import Counter
 
 import numpy as np
-import pandas as pd
 import pytest
-from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -17,7 +15,7 @@ from banditcomm import InputError, plan, whittle
 from banditcomm.cli import plan as commands
 from banditcomm.logs.example import example_log, simulate
 from banditcomm.planning.policy import lagrangian_policy
-from tests.logs.helpers import BODY, HEADER, by_id, changed, scores, with_cell, write
+from tests.logs.helpers import BODY, HEADER, by_id, changed, frame, run, scores, with_cell, write
 from tests.planning.test_whittle import ITS_REWARDS, NOT_INDEXABLE
 
 WEEKS = sorted({row[1] for row in BODY})
@@ -26,16 +24,6 @@ WEEKS = sorted({row[1] for row in BODY})
 def added(name, *weeks):
     """The example's rows, and an id with these (week, state, action) rows."""
     return [*BODY, *([name, WEEKS[week], state, action, 30, "own", "yes"] for week, state, action in weeks)]
-
-
-def frame(states, actions, **more):
-    arm, time = np.indices(states.shape).reshape(2, -1)
-    columns = {"state": states, "action": actions} | more
-    return pd.DataFrame({"id": arm, "time": time} | {name: x.ravel() for name, x in columns.items()})
-
-
-def run(*arguments, command=commands.plan):
-    return CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False)
 
 
 @settings(derandomize=True, deadline=None, max_examples=15)
@@ -49,15 +37,14 @@ def test_counts_and_limits_match_a_plain_loop(seed, states, actions, gap):
         (arm, state, action, cells.get((arm, time + 1), [math.nan])[0])
         for (arm, time), (state, action) in cells.items()
     )
-    result = plan(log, 2, min_gap=gap)
+    result = plan(log, 2, min_gap=gap, max_age=30, blank_action="unknown")
     got = {(result.columns["id"][i], *at): result.counts[i, *at] for i, *at in np.argwhere(result.counts)}
     assert got == {key: n for key, n in want.items() if not np.isnan(key).any()}
     assert (result.columns["action"] > 0).sum() <= 2
     seen = log.dropna(subset="state").sort_values("time").groupby("id").tail(1).set_index("id")
     now = seen["time"].max()
     for arm, record in by_id(result).items():
-        recent = [t for t in range(now - gap, 30) if t != now or seen["time"][arm] < now]
-        blocked = gap > 0 and any(cells.get((arm, t), (0, 0))[1] > 0 for t in recent)
+        blocked = gap > 0 and any(cells.get((arm, t), (0, 0))[1] > 0 for t in range(now - gap, 30))
         assert (record["state"], record["periods_ago"]) == (seen["state"][arm], now - seen["time"][arm])
         assert record["blocked"] == ("min_gap" if blocked else "") and not (blocked and record["action"])
 
@@ -70,14 +57,6 @@ def test_a_gap_is_not_a_transition(tmp_path):
     assert "not one period long" in str(nobody_has_it.summary)
 
 
-def test_a_mistyped_year_does_not_lift_the_gap(tmp_path):
-    want = by_id(plan(write(tmp_path), 3, min_gap=3))
-    got = by_id(plan(write(tmp_path, with_cell(3, "time", "2062-01-05")), 3, min_gap=3))
-    del want["001"]
-    assert all(got[name]["blocked"] == row["blocked"] for name, row in want.items())
-    assert any(row["blocked"] for row in want.values())
-
-
 def test_thin_ids_get_the_population_and_a_mark(tmp_path):
     rows = added("never", *((week, week % 2, 0) for week in range(14))) + added("once", (13, 0, ""))[-1:]
     got = by_id(plan(write(tmp_path, rows), 3))
@@ -87,17 +66,18 @@ def test_thin_ids_get_the_population_and_a_mark(tmp_path):
     assert min(others) < got["once"]["score"] < max(others) and math.isfinite(got["never"]["score"])
 
 
-@pytest.mark.parametrize("action", ["1", "7", "to do"])
-def test_the_last_action_is_ignored(tmp_path, action):
+@pytest.mark.parametrize(("action", "gap"), [("1", 0), ("7", 2), ("to do", 2)])
+def test_the_last_action_is_ignored(tmp_path, action, gap):
     rows = [[*row[:3], row[3] or action, *row[4:]] for row in BODY]
     assert (
-        plan(write(tmp_path, rows), 3, min_gap=2).to_dict() == plan(write(tmp_path), 3, min_gap=2).to_dict()
+        plan(write(tmp_path, rows), 3, min_gap=gap).records()
+        == plan(write(tmp_path), 3, min_gap=gap).records()
     )
 
 
 def test_the_summary_names_what_was_skipped(tmp_path):
     rows = with_cell(4, "state", "n/a", with_cell(7, "action", "", added("unseen", (13, "", ""))))
-    result = plan(write(tmp_path, with_cell(9, "state", "99", [*rows, rows[0]])), 3)
+    result = plan(write(tmp_path, with_cell(9, "state", "2", [*rows, rows[0]])), 3)
     text = " ".join(str(result.summary).split())
     assert "unseen" not in by_id(result)
     for part in (
@@ -107,7 +87,7 @@ def test_the_summary_names_what_was_skipped(tmp_path):
         "'unseen'",
     ):
         assert part in text
-    assert "99 is very rare, first at row 9" in text
+    assert "2 is very rare, first at row 9" in text
 
 
 @pytest.mark.parametrize(("budget", "cost", "calls"), [(0, 1, 0), (3, 1, 3), (0.3, 0.1, 3), (0.57, 0.29, 1)])
@@ -188,9 +168,21 @@ BAD = {
     "state_rewards": [[], {}, [0], [0, math.nan], [0, 1e300], "x", {"up": 1}, {0: None, 1: 1}],
     "features": [[""], ["height"], [3], 3, None, "", ["age"] * 101],
     "date_format": ["", 3, "%Q"],
-    "encoding": ["", "ascii", None],
+    "encoding": ["", "klingon", "hex", 3],
+    "max_age": [-1, 0.5, "soon", True, []],
+    "explore": [-0.1, 1.1, math.nan, "0.1", None],
+    "seed": [-1, 0.5, "1", None],
+    "quota": [3, -1, math.nan, "3"],
+    "threshold": [[], [2, 1], math.nan, "1", 7],
+    "missing": ["", [None], {}, [[1]]],
+    "blank_action": ["", "skip", 0],
+    "calls": [3, []],
+    "keep": [[""], ["height"], 3],
+    "sheet": ["", "Log", 1],
+    "out": ["", 3, "plan.xls"],
+    "report": ["", 3, "report.csv"],
     "time": ["id"],
-    **{name: ["", "absent", 0, ["id"]] for name in ("id", "state", "action", "reward", "eligible")},
+    **{name: ["", "absent", 0, ["id"]] for name in ("id", "state", "action", "reward", "eligible", "group")},
 }
 
 
@@ -257,9 +249,26 @@ def test_a_failed_run_leaves_files_intact(tmp_path, monkeypatch):
 def test_bad_flags_exit_with_2_and_are_named(tmp_path):
     numbers, path = ["", "-1", "nan", "1e999", "x"], write(tmp_path)
     cases = [
-        *itertools.product(["--budget", "--discount", "--min-gap", "--period", "--costs"], numbers),
+        *itertools.product(
+            [
+                "--budget",
+                "--discount",
+                "--min-gap",
+                "--period",
+                "--costs",
+                "--max-age",
+                "--explore",
+                "--seed",
+                "--quota",
+                "--threshold",
+            ],
+            numbers,
+        ),
         *itertools.product(["--id", "--time", "--state", "--action", "--reward", "--eligible"], ["", "x"]),
-        *itertools.product(["--features", "--state-rewards", "--encoding"], ["", "x", "0=1,0=2", "=1"]),
+        *itertools.product(
+            ["--features", "--state-rewards", "--encoding", "--keep", "--group", "--report"],
+            ["", "x", "0=1,0=2", "=1"],
+        ),
         *itertools.product(["--out"], ["", tmp_path, path / "plan.csv"]),
         ("--date-format", ""),
     ]

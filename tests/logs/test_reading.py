@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from banditcomm import InputError, plan
-from banditcomm.logs import columns, sheet
+from banditcomm.logs.reading import columns, sheet, sources
 from tests.logs.helpers import BODY, HEADER, by_id, changed, scores, with_cell, write
 
 SETTINGS = {"budget": 3, "features": ["age", "phone"], "eligible": "consent", "min_gap": 1}
@@ -69,6 +69,21 @@ TIMES = {
     "packed months": lambda text: f"{2025 + (week(text) + 6) // 12}{(week(text) + 6) % 12 + 1:02}",
     "weeks": lambda text: (date(text) - datetime.timedelta(weeks=6)).strftime("%G-W%V"),
     "packed weeks": lambda text: (date(text) - datetime.timedelta(weeks=6)).strftime("%G%V"),
+    "year_month": lambda text: f"{2025 + (week(text) + 6) // 12}_{(week(text) + 6) % 12 + 1}",
+    "year.month": lambda text: f"{2025 + (week(text) + 6) // 12}.{(week(text) + 6) % 12 + 1}",
+    "year_week": lambda text: (date(text) - datetime.timedelta(weeks=6)).strftime("%G_%V"),
+    **{
+        form: lambda text, form=form: form.format(year=2025 + week(text) // 4, quarter=week(text) % 4 + 1)
+        for form in ("{year}Q{quarter}", "q{quarter} {year}", "{year}-{quarter}", "{year}{quarter}")
+    },
+    "words": lambda text: f"Week {week(text) + 1}",
+    "unix": lambda text: str(1767571200 + 604800 * week(text)),
+    "sunday to thursday": lambda text: str(np.busday_offset("2026-01-05", week(text), weekmask="1111001")),
+    "monday to saturday": lambda text: str(np.busday_offset("2026-01-05", week(text), weekmask="1111110")),
+    "three days a week": lambda text: str(np.busday_offset("2026-01-05", week(text), weekmask="1010100")),
+    "hours as the clocks go back": lambda text: str(
+        pd.Timestamp("2026-10-24 20:00", tz="Europe/Berlin") + pd.Timedelta(hours=week(text))
+    ),
     "working days": lambda text: str(np.busday_offset("2026-01-05", week(text))),
 }
 
@@ -135,13 +150,29 @@ def test_ids_come_back_as_typed(tmp_path):
     assert "<b>" not in result._repr_html_()
 
 
-@pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
-def test_other_encodings_are_named(tmp_path, encoding):
-    path = write(tmp_path, changed("id", "é{}".format))
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig", "utf-32"])
+def test_usual_encodings_need_no_flag(tmp_path, encoding):
+    path = write(tmp_path, changed("id", "é{}’€".format))
+    want = plan(path, 3).records()
     path.write_bytes(path.read_text(encoding="utf-8").encode(encoding))
-    with pytest.raises(InputError, match="encoding"):
+    assert plan(path, 3).records() == plan(path, 3, encoding=encoding).records() == want
+
+
+def test_other_encodings_are_named(tmp_path):
+    text = (path := write(tmp_path, changed("id", "Ѓé{}".format))).read_text(encoding="utf-8")
+    for content, settings in [
+        (text.encode("cp1251", "ignore"), {}),
+        (text.encode("utf-16-le"), {}),
+        (text.encode("cp1252", "ignore"), {"encoding": "utf-8"}),
+    ]:
+        path.write_bytes(content)
+        with pytest.raises(InputError, match="^encoding: "):
+            plan(path, 3, **settings)
+    path.write_bytes(text.encode("cp1251", "ignore"))
+    assert "Ѓ001" in by_id(plan(path, 3, encoding="cp1251"))
+    path.write_bytes(text.replace("Ѓ", "").encode() + "é001,2026-04-13,1,,30,own,yes\n".encode("cp1252"))
+    with pytest.raises(InputError, match="mixes two encodings: line 2"):
         plan(path, 3)
-    assert "é001" in by_id(plan(path, 3, encoding=encoding))
 
 
 def test_ambiguous_dates_need_a_format(tmp_path):
@@ -210,7 +241,7 @@ def test_broken_lines_lose_no_rows_silently(tmp_path, before, line, message):
         ("log.csv", bytes(range(256)) * 9, "log.csv"),
         ("log.csv.gz", b"id,time", "log.csv.gz"),
         ("log.parquet", b"id,time,state,action\n", "cannot be read"),
-        ("log.xlsx", b"PK", "as CSV"),
+        ("log.xlsx", b"PK", "as a workbook"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -221,7 +252,7 @@ def test_useless_files(tmp_path, name, content, message):
 
 
 def test_logs_past_the_size_limits_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(sheet, "MAX_BYTES", 100)
+    monkeypatch.setattr(sources, "MAX_BYTES", 100)
     monkeypatch.setattr(sheet, "MAX_ROWS", 10)
     for log in (write(tmp_path), pd.DataFrame(BODY, columns=HEADER)):
         with pytest.raises(InputError, match="over the limit"):

@@ -5,14 +5,12 @@ import pytest
 from scipy.special import expit, softmax
 
 from banditcomm import plan
-from banditcomm.logs import shrinkage
 from banditcomm.logs.example import simulate
-from banditcomm.logs.shrinkage import Design, estimate, fit
+from banditcomm.logs.learning import shrinkage
+from banditcomm.logs.learning.shrinkage import Design, estimate, fit
 from bench import cohorts
 
-
-def constant(arms):
-    return Design(np.ones((arms, 1)), np.array([0]))
+constant = Design.constant
 
 
 def history(make, arms, weeks, share=0.1):
@@ -27,7 +25,7 @@ def test_posterior_means_match_importance_sampling(make):
     counts = cohorts.count(states, actions, size := cohort.transitions.shape[1])
     population = fit(counts, constant(200))
     traits = np.random.default_rng(0).multivariate_normal(
-        population.coefficients[0], population.covariance, 50_000
+        population.centres(constant(1))[0], population.covariance, 50_000
     )
     tilts = (traits @ population.basis.T)[..., None] * np.arange(size)
     chances = softmax(np.log(population.base) + tilts, axis=-1).reshape(len(traits), -1)
@@ -42,10 +40,14 @@ def test_the_population_is_recovered():
     odds = np.array([-1, 1])[:, None] + level[:, None, None]
     odds = odds + (0.5 + 0.4 * feature + 0.7 * effect)[:, None, None] * np.arange(2)
     counts = cohorts.count(*simulate(np.stack([expit(-odds), expit(odds)], axis=-1), 60, 0.3, rng), 2)
-    population = fit(counts, Design(np.c_[np.ones(6000), feature, rng.normal(size=6000)], np.arange(3)))
+    population = fit(
+        counts, Design(np.array([np.c_[np.ones(6000), feature, rng.normal(size=6000)]] * 2), np.arange(3))
+    )
     acting = np.array([0, 1, 0, 1]) @ np.diag(1 / np.diag(population.basis))
     scale = population.basis[0, 0]
-    np.testing.assert_allclose(population.coefficients[1:], [0.4 * acting, 0 * acting], atol=0.06)
+    np.testing.assert_allclose(
+        population.coefficients[1:] @ population.loadings.T, [0.4 * acting, 0 * acting], atol=0.06
+    )
     want = 1 / scale**2 + 0.49 * np.outer(acting, acting)
     np.testing.assert_allclose(population.covariance, want, atol=0.15)
 
@@ -100,3 +102,23 @@ def test_a_sample_fits_the_population_of_a_large_cohort(monkeypatch):
     part = plan(log, 300, features="feature")
     first, second = (result.transitions[np.argsort(result.columns["id"])] for result in (whole, part))
     assert 0 < np.abs(first - second).mean() < 0.02
+
+
+def test_draws_have_the_posteriors_mean():
+    _, states, actions = history(cohorts.additive, 100, 15)
+    counts = cohorts.count(states, actions, 2)
+    population = fit(counts, constant(100))
+    posterior = shrinkage.infer(population, counts, constant(100))
+    drawn = shrinkage.draw_transitions(population, counts, posterior, 500, np.random.default_rng(0))
+    np.testing.assert_allclose(drawn.mean(axis=0), estimate(population, counts, constant(100)), atol=0.01)
+    tilts = np.log(drawn[..., 1] / drawn[..., 0]).reshape(1000, 100, 4)
+    want = np.einsum("cp,npq,cq->nc", population.basis, posterior.covariance, population.basis)
+    np.testing.assert_allclose(tilts.var(axis=0).mean(axis=0), want.mean(axis=0), rtol=0.03)
+
+
+def test_the_held_out_test_never_sees_its_periods_features():
+    log = cohorts.frame(*history(cohorts.additive, 300, 26))
+    honest = plan(log, 30, features="feature").summary.held_out
+    late = log["time"] >= 20
+    log.loc[late, "feature"] = log[late].groupby("id")["state"].transform("mean")
+    assert plan(log, 30, features="feature").summary.held_out == honest

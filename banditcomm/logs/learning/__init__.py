@@ -1,0 +1,1 @@
+"""From transitions to a model of every id, and to tests of that model."""

@@ -1,0 +1,176 @@
+"""What a column's text means: numbers, labels or ids. A column is read through its distinct values."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from banditcomm.logs.reading.sheet import Sheet
+
+_MISSING = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat")
+_TRUTH = dict.fromkeys(("false", "no", "n", "f"), 0.0) | dict.fromkeys(("true", "yes", "y", "t"), 1.0)
+_MANY = 150_000  # with this many distinct values in its first rows, a column is read row by row
+_SHOWN = 8  # further rows that a message lists
+MAX_NUMBER = 1e30
+_TRIMMED = "trim(raw, ' ' || chr(9) || chr(10) || chr(13) || chr(0) || chr(160))"
+# DuckDB would read 0_5 as the number 5.
+_AS_NUMBER = "if(contains({0}, '_'), 'nan', coalesce(TRY_CAST({0} AS DOUBLE), 'nan'))"
+_LOOKS_NUMERIC = r"[-+$€£₹]?\p{Nd}[\p{Nd}.,''\s\p{Zs}]*([eE][-+]?\d+)?[%€]?"
+
+
+def fold(text: str) -> str:
+    """A label without the differences that typing makes: case, width, spacing and a full stop."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
+
+
+def _number(text: str) -> float | None:
+    try:
+        return None if "_" in text else float(fold(text))
+    except ValueError:
+        return None
+
+
+def meaning(text: str, numeric: bool) -> float | str:
+    """What a label in a setting stands for, comparable with the `keys` of a column's labels."""
+    if not numeric:
+        return fold(text)
+    number = _number(text)
+    return _TRUTH.get(fold(text), fold(text)) if number is None else number
+
+
+class Labels(NamedTuple):
+    codes: np.ndarray  # per row: a place in the lists below, or -1 for a blank
+    keys: list[Any]  # sorted: all numbers, or all folded text
+    names: list[Any]  # as the plan shows them
+
+
+class Column:
+    """The table `self.table` holds the column's values as `text`, and `codes` gives each row's value.
+
+    `missing` lists the user's codes for a blank. Without `dictionary`, a column with very many distinct
+    values gets one entry per row, which is quicker.
+    """
+
+    def __init__(self, sheet: Sheet, role: str, missing: Sequence[str] = (), dictionary: bool = True) -> None:
+        self.sheet, self.role, self.table, self._missing = sheet, role, f"{role}_values", missing
+        rows = f'(SELECT "{role}" AS raw FROM cells WHERE rowid >= {sheet.above})'
+        variety = f"SELECT approx_count_distinct(raw) FROM (FROM {rows} LIMIT {2 * _MANY})"
+        if dictionary or sheet.rows(variety)[0][0] < _MANY:
+            rows = f"(SELECT coalesce(raw, '') AS raw FROM {rows})"
+            sheet.rows(
+                f"CREATE TABLE {self.table} AS SELECT raw, {_TRIMMED} AS text, count(*) AS uses FROM {rows} "
+                f"GROUP BY raw; CREATE TYPE {role}_code AS ENUM (SELECT raw FROM {self.table})"
+            )
+            self.codes = self._fetch(f"enum_code(raw::{role}_code)", rows)
+        else:
+            text = f"if(isfinite(TRY_CAST(raw AS DOUBLE)), raw, coalesce({_TRIMMED}, ''))"  # trim is slow
+            sheet.rows(f"CREATE TABLE {self.table} AS SELECT {text} AS text, 1 AS uses FROM {rows}")
+            self.codes = np.arange(sheet.rows(f"SELECT count(*) FROM {self.table}")[0][0])
+
+    def _fetch(self, expression: str, source: str, **parameters: Any) -> np.ndarray:
+        query = f"SELECT {expression} AS result FROM {source}"
+        return np.asarray(self.sheet.database.execute(query, parameters).fetchnumpy()["result"])
+
+    def each(self, expression: str, **parameters: Any) -> np.ndarray:
+        """An SQL expression of `text`, for each value."""
+        return self._fetch(expression, self.table, **parameters)
+
+    def refuse(self, values: np.ndarray, problem: str, rows: np.ndarray | None = None) -> None:
+        """Raise an error for the first row, among `rows` if given, that holds one of the marked values."""
+        if not values.any():
+            return
+        found = (
+            np.flatnonzero(values[self.codes]) if rows is None else np.sort(rows[values[self.codes[rows]]])
+        )
+        if len(found):
+            cell = f"{self.sheet.headings[self.role]} is {self.sheet.cell(self.role, found[0])}"
+            if len(found) > 1:
+                others = ", ".join(map(str, found[1 : _SHOWN + 1] + self.sheet.above + 1))
+                more = ", ..." if len(found) > _SHOWN + 1 else ""
+                cell += f" ({len(found):,} such cells; also row {others}{more})"
+            raise self.sheet.error(f"{self.sheet.where(found[0])}: {cell}, {problem}")
+
+    @cached_property
+    def blank(self) -> np.ndarray:
+        words = [*_MISSING, *(code.strip().lower() for code in self._missing)]
+        blank = self.each("lower(text) IN (SELECT unnest($words))", words=words)
+        numbers = [code for code in map(_number, self._missing) if code is not None]
+        return blank | np.isin(self._plain, numbers) if numbers else blank
+
+    @cached_property
+    def uses(self) -> np.ndarray:
+        return self.each("uses")
+
+    @cached_property
+    def _plain(self) -> np.ndarray:
+        return self.each(_AS_NUMBER.format("text"))
+
+    def _most(self, values: np.ndarray) -> bool:
+        return bool(2 * self.uses[values & ~self.blank].sum() > self.uses[~self.blank].sum())
+
+    def is_numeric(self) -> bool:
+        """Whether most cells look like numbers, in which case the others are mistakes."""
+        plain = ~np.isnan(self._plain)
+        return self._most(plain) or self._most(
+            plain | self.each(f"regexp_full_match(text, '{_LOOKS_NUMERIC}')")
+        )
+
+    def _truths(self) -> np.ndarray:
+        """1 for yes and 0 for no. Letters that would merge, such as N and F, must mean something else."""
+        words = self.each(f"CASE WHEN lower(text) IN {tuple(_TRUTH)} THEN lower(text) ELSE '' END")
+        truth = {} if {"n", "f"} <= set(words) or {"y", "t"} <= set(words) else _TRUTH
+        return np.array([truth.get(word, np.nan) for word in words])
+
+    def numbers(self, strict: bool = True) -> np.ndarray:
+        """Each value as a number, NaN if blank. Unless `strict`, so is whatever is not a number."""
+        values = np.where(self.blank, np.nan, self._plain)
+        if (np.isnan(values) & ~self.blank).any():
+            comma = r"text SIMILAR TO '[-+]?\d+,\d+.*' AND text NOT SIMILAR TO '[-+]?[1-9]\d{0,2}(,\d{3})+'"
+            if self.each(comma).any() and not self.each("contains(text, '.')").any():  # surely a decimal mark
+                values = self.each(_AS_NUMBER.format("replace(text, ',', '.')"))
+            if np.isin(values[~np.isnan(values) & ~self.blank], (0, 1)).all():
+                values = np.where(np.isnan(values), self._truths(), values)
+        unreadable = ~(np.abs(values) <= MAX_NUMBER) & ~self.blank
+        if strict:
+            self.refuse(unreadable, "not a plain number such as 1234.5")
+        return np.where(unreadable | self.blank, np.nan, values + 0.0)
+
+    def labels(self, strict: bool = True) -> Labels:
+        """The column as categories. 1, 1.0 and yes are one label, and so are Call and call."""
+        numbers = self.numbers(strict=False)
+        if not self.is_numeric() and (np.isnan(numbers) != self.blank).any():
+            return self.words(self.blank)
+        numbers = self.numbers(strict)
+        distinct = np.unique(numbers[~np.isnan(numbers)])
+        places = np.where(np.isnan(numbers), -1, np.searchsorted(distinct, numbers))
+        keys = distinct.tolist()
+        names = [int(key) if key.is_integer() else key for key in keys]
+        return Labels(places.astype(np.int32)[self.codes], keys, names)
+
+    def words(self, blank: np.ndarray) -> Labels:
+        """The values that are not `blank` as text labels, each shown in its commonest spelling."""
+        texts, spellings = self.each("text").tolist(), Counter[str]()
+        for text, uses in zip(texts, self.uses * ~blank, strict=True):
+            spellings[text] += uses
+        usual = {fold(text): text for text in sorted(+spellings, key=lambda text: (spellings[text], text))}
+        keys = sorted(usual)
+        place = {key: j for j, key in enumerate(keys)}
+        places = np.array([place.get(fold(text), -1) for text in texts], np.int32)
+        return Labels(places[self.codes], keys, [usual[key] for key in keys])
+
+    def ids(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's place among the ids (-1 if it has none), and the ids as typed, short ones first."""
+        self.sheet.rows(
+            "CREATE TABLE ranked AS SELECT rowid AS value, text, "
+            f"dense_rank() OVER (ORDER BY length(nfc_normalize(text)), nfc_normalize(text)) - 1 AS place "
+            f"FROM {self.table} WHERE text <> ''"
+        )
+        places = np.full(len(self.uses), -1, np.int32)
+        places[self._fetch("value", "ranked")] = self._fetch("place", "ranked")
+        ids = self._fetch("min(text)", "ranked GROUP BY place ORDER BY place")
+        if self.sheet.id_type is not str:
+            ids = np.array(list(map(self.sheet.id_type, ids)), dtype=object)
+        return places[self.codes], ids

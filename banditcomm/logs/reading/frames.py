@@ -1,0 +1,57 @@
+"""Hand DuckDB a data frame's wanted columns, in types that it reads without changing a value."""
+
+from typing import Any
+
+import numpy as np
+
+from banditcomm.logs.reading.sheet import Sheet
+
+
+class _ArrowStream:
+    """A Polars frame as a plain Arrow stream, which DuckDB reads without PyArrow."""
+
+    def __init__(self, frame: Any) -> None:
+        self.__arrow_c_stream__ = frame.__arrow_c_stream__
+
+
+def _from_pandas(column: Any) -> Any:
+    """Numbers and plain dates stay. The rest become text, as DuckDB would guess a type from a sample."""
+    import pandas as pd
+
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.categories.dtype.kind in "iuf":
+        column = column.astype(object)
+    column = column.infer_objects()
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.start_time.array
+    if column.dtype.kind in "iufbM" and getattr(column.dtype, "tz", None) is None:
+        return column.array
+    codes, values = column.factorize()
+    texts = [str(int(value) if isinstance(value, bool | np.bool_) else value) for value in values]
+    places, distinct = pd.factorize(np.array([*texts, ""], object))  # a blank's code, -1, finds the last
+    return pd.Categorical.from_codes(places[codes], distinct)
+
+
+def _from_polars(column: Any) -> Any:
+    """Times with a zone become text with an offset, as DuckDB would forget the zone."""
+    return column.dt.to_string("%F %T%.f%:z") if getattr(column.dtype, "time_zone", None) else column
+
+
+def load(sheet: Sheet, frame: Any) -> None:
+    """Load a frame of pandas or Polars, or another table that DuckDB knows, such as Arrow's."""
+    if hasattr(type(frame), "collect"):
+        frame = frame.collect()
+    places = sheet.locate(list(frame.column_names if hasattr(type(frame), "column_names") else frame.columns))
+    renumbered = {role: j for j, role in enumerate(places)}
+    if hasattr(frame, "iloc"):
+        import pandas as pd
+
+        try:
+            columns = {role: _from_pandas(frame.iloc[:, j]) for role, j in places.items()}
+        except TypeError as error:
+            raise sheet.error(f"must hold one value in each cell: {error}") from None
+        frame, places = pd.DataFrame(columns, copy=False), renumbered
+    elif hasattr(frame, "to_series"):
+        columns = {role: _from_polars(frame.to_series(j)) for role, j in places.items()}
+        frame, places = _ArrowStream(type(frame)(columns)), renumbered
+    sheet.database.register("frame", frame)
+    sheet.load_typed("frame", places)

@@ -1,0 +1,1 @@
+"""From dated rows to periods, and to the transitions between them."""

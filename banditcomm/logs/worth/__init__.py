@@ -1,0 +1,1 @@
+"""What an action and a call list are worth, with intervals that hold."""
