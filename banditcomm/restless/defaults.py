@@ -83,6 +83,10 @@ def _check_together(model: Model, settings: Resolved) -> None:
         raise InputError("senders", f"{settings.senders} is more than the {arms - 1} other arms")
     if settings.buffer < settings.steps:
         raise InputError("buffer", f"{settings.buffer} cannot hold one episode of {settings.steps} steps")
+    if settings.shared_optimizer and settings.preset != "released":
+        raise InputError("shared_optimizer", "follows the authors' code, so it needs the preset released")
+    if settings.shared_optimizer and settings.learner != "c51":
+        raise InputError("shared_optimizer", f"needs the learner c51: {settings.learner} does not use Adam")
     for name in "price", "price_cap":
         if (getattr(settings, name) or 0) * model.costs.max() > LARGEST_CHARGE * (high - low):
             raise InputError(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from banditcomm.restless.defaults import Resolved
 from banditcomm.restless.learners import LEARNERS
 from banditcomm.restless.methods.baselines import Pattern
+from banditcomm.restless.methods.registry import SHARING_OPTIMIZER, Choice
 from banditcomm.restless.models.base import Model
 
 NOISE = "noise", "noise_kind", "noisy_states", "noise_scale", "noise_bias"
@@ -63,6 +64,10 @@ def _communication(model: Model, settings: Resolved) -> Reasons:
     talking = [each for each in settings.choices if not each.built_in or each.schedule(2, range(1, 2)) == [1]]
     if all(each.built_in not in (None, "pooled") for each in settings.choices):
         yield ("groups",), "it is for pooled"
+    if settings.shared_optimizer:
+        if not any(each.built_in in (*SHARING_OPTIMIZER, "shuffled") for each in settings.choices):
+            yield ("shared_optimizer",), f"it is for {', '.join(SHARING_OPTIMIZER)}"
+        talking += [Choice.of(name, name, settings.preset) for name in SHARING_OPTIMIZER]
     if not talking:
         yield ("senders", "comm_period"), "none of the methods has senders"
     if not any(each.traits._sees_influence for each in talking):

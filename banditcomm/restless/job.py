@@ -14,12 +14,13 @@ from banditcomm.restless.idle import idle_settings
 from banditcomm.restless.kernels.world import CUSTOM
 from banditcomm.restless.learners import LEARNERS, Tables
 from banditcomm.restless.methods.base import Method, Mix
-from banditcomm.restless.methods.registry import Choice
+from banditcomm.restless.methods.registry import SHARING_OPTIMIZER, Choice
 from banditcomm.restless.methods.view import View
 from banditcomm.restless.models import truth
 from banditcomm.restless.models.base import Model
 from banditcomm.restless.policy import describe_policies
 from banditcomm.restless.scenario import Scenario, draw_scenario, whole_budget
+from banditcomm.restless.shared_optimizer import train_in_lockstep
 from banditcomm.restless.team import Team, ring_length
 from banditcomm.restless.training import Training
 from banditcomm.runner.job import Arrays, Machine
@@ -37,8 +38,15 @@ def _branches(scenario: Scenario, machine: Machine, choices: list[Choice]) -> It
         Choice.of("", name, settings.preset) for name in {each.traits._follows for each in choices} if name
     ]
     choices = [each for each in leaders if each.built_in not in (c.built_in for c in choices)] + choices
-    branch = Team(scenario, machine) if len(choices) > 1 else trunk
     finished: dict[str | None, list[Method]] = {}
+    if settings.shared_optimizer:
+        for name, training in train_in_lockstep(trunk, start.scores).items():
+            finished[name] = training.methods
+            yield from (
+                (each, training.outputs()) for each in choices if each.label and each.built_in == name
+            )
+        choices = [each for each in choices if each.built_in not in finished]
+    branch = Team(scenario, machine) if len(choices) > 1 else trunk
     for place, choice in enumerate(sorted(choices, key=lambda each: each.traits._follows is not None), 1):
         team = trunk if place == len(choices) else branch
         if team is not trunk:
@@ -107,7 +115,8 @@ class RmabJob:
     def output_bytes(self) -> int:
         settings = self.options
         policy = sum(kind.policy_bytes(self.model, settings) for kind in (LEARNERS[settings.learner], Tables))
-        each = 8 * (len(settings.checkpoints) + 3) + settings.arms * (policy if settings.keep_policies else 0)
+        evaluations = 16 * len(settings.checkpoints) + 24
+        each = evaluations + settings.arms * (policy if settings.keep_policies else 0)
         rounds = sum(len(each.schedule(settings.epochs, settings.rounds)) for each in settings.branches)
         patterns = 4 * rounds * (settings.arms * settings.senders + 6)
         return len(settings.methods) * each + patterns + (2 + 5 * len(settings.methods)) * settings.arms
@@ -119,6 +128,8 @@ class RmabJob:
         teams = (
             1 + (len(settings.branches) > 1) + sum({bool(each._forks or each._follows) for each in traits})
         )
+        if settings.shared_optimizer:
+            teams += len(SHARING_OPTIMIZER)
         team = LEARNERS[settings.learner].bytes_per_arm(model, settings) + 16 * ring_length(settings)
         is_modelled = settings.upper_bound or any(each.reads_samples or not each.learns for each in traits)
         tables = 3 * model.grid.finite + 6 * is_modelled  # of every transition, in float64
@@ -129,6 +140,8 @@ class RmabJob:
         if machine.is_gpu and self.model.kind == CUSTOM:
             raise InputError("backend", "cuda cannot call your step function; use threads or dask")
         settings = self.options
+        if machine.is_gpu and settings.shared_optimizer:
+            raise InputError("backend", "cuda cannot run shared_optimizer; use threads or dask")
         ones = "comm_start", "comm_period", "comm_episodes", "senders", "eval_episodes", "final_episodes"
         tiny: dict[str, Any] = dict.fromkeys(ones, 1) | {"steps": 1, "eval_steps": 2, "noisy_arms": 0}
         if self.model.resizable and self.model.observed is None:

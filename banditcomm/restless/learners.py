@@ -141,7 +141,8 @@ class C51(Tables):
         for seed, block in zip(seeds, np.split(state, len(seeds)), strict=True):
             network.initialise(layers, block[:, network.WEIGHTS], rng.generator(seed, epochs.NETWORKS))
         scratch = simd.zeros(self.agents if machine.is_gpu else 1, SCRATCH_ROWS, _scratch_size(layers, head))
-        self.nets = machine.put(Networks(layers, head, self.grid.input_scale, state, scratch))
+        others_steps = np.zeros(self.agents, np.int64)
+        self.nets = machine.put(Networks(layers, head, self.grid.input_scale, state, scratch, others_steps))
         self.q_function = NetworkQ(layers, head)
         self.sums: Sums | None = None
         self.level = nodes.DIRECT

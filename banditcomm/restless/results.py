@@ -7,7 +7,7 @@ import numpy as np
 
 from banditcomm.common import checks
 from banditcomm.common.checks import InputError
-from banditcomm.restless.methods.registry import Choice
+from banditcomm.restless.methods.registry import SHARING_OPTIMIZER, Choice
 from banditcomm.results import stats
 from banditcomm.results.result import Result
 from banditcomm.results.stats import Estimate, estimate
@@ -210,6 +210,8 @@ class RmabResult(Result):
             if "upper_bound_error" in self and (error := self["upper_bound_error"].mean()) > 0:
                 note += f", with an estimated numerical error of {float(f'{error:.2g}'):g}"
             notes.append(f"{note}.")
+        if self.settings.get("shared_optimizer"):
+            notes.append(f"{', '.join(SHARING_OPTIMIZER)} were all trained, on one Adam state per arm.")
         for method in self.methods:
             if about[method]["built_in"] == "random":
                 notes.append(f"{method} picks random senders; random_actions is the floor.")

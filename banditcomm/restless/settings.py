@@ -117,6 +117,11 @@ class RmabSettings(Settings):
         None, 1, 10**4, "Episodes behind a communication reward: 10, or 1 if released."
     )
     overwrite: bool = switch(None, "Whether fixed, nearest and random overwrite networks, as if released.")
+    shared_optimizer: bool = switch(
+        False,
+        "With the preset released: comm, no_comm, fixed, nearest and random share one Adam state per arm, as "
+        "we read the authors' code. Each then depends on the others, so all five are always trained.",
+    )
 
     eval_period: int = whole(10, 1, 10**6, "Epochs between evaluations.")
     eval_steps: int = whole(10, 1, 1000, "Steps in an evaluation episode.")

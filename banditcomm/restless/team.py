@@ -100,7 +100,7 @@ class Team:
             )
         )
         self._seeds, self._scores, self._true = machine.put(
-            (np.array(scenario.seeds), np.zeros((seeds, 2)), scenario.true)
+            (np.array(scenario.seeds), np.zeros((seeds, 3)), scenario.true)
         )
         self._forget_method()
 
@@ -180,7 +180,7 @@ class Team:
         return self.machine.get(self._scores).T.copy()
 
     def evaluate(self, episodes: int, at_random: bool = False) -> np.ndarray:
-        """Per seed: the mean undiscounted true return, and the most spent in any step."""
+        """Per seed: the mean undiscounted true return, the most spent in any step, and the first return."""
         steps, on_arrival = self.settings.eval_steps, self.scenario.model.on_arrival
         evaluation = Evaluation(
             epochs.EVALUATION, self.epoch, episodes, steps, 1.0, on_arrival, float(at_random)

@@ -19,6 +19,7 @@ from banditcomm.runner.job import Arrays
 
 _OUTPUTS = {
     "returns",
+    "first_episode",
     "spent",
     "price",
     "senders",
@@ -60,12 +61,17 @@ class Training:
             raise InputError("methods", f"{self.choice.label} failed at {where}: {cause}") from error
 
     def run(self, until: int) -> None:
+        for epoch in self.stops(until):
+            self.team.train(epoch)
+
+    def stops(self, until: int) -> Iterator[int]:
+        """Yield each epoch at which there is a round or an evaluation. The caller trains the team to it."""
         team, settings = self.team, self.settings
         first, checkpoints = team.epoch, set(settings.checkpoints)
         ends = dict(zip(self.starts, [*self.starts[1:], settings.epochs], strict=False))
         reviews = set(ends.values())
         for epoch in sorted(each for each in {*checkpoints, *ends} if first <= each <= until):
-            team.train(epoch)
+            yield epoch
             if epoch in reviews:
                 self._end_round()
             if epoch > first and epoch in checkpoints:
@@ -104,7 +110,8 @@ class Training:
             return self.team.connect(pattern, SAMPLES)
         # A network that is overwritten in every epoch is its source's network, so the planner reads that one.
         sources = np.array([channels.originals(senders) for senders in pattern])
-        self.team.connect(sources, OVERWRITTEN if overwrite.for_good else PLANS, lasting=True)
+        for_good = overwrite.for_good or self.settings.shared_optimizer  # a step would move the others too
+        self.team.connect(sources, OVERWRITTEN if for_good else PLANS, lasting=True)
 
     def _mix(self, row: int, reply: Mix, parameters: np.ndarray | None) -> np.ndarray:
         """All the agents' parameters, with one more seed's mixed."""
@@ -133,11 +140,12 @@ class Training:
 
     def outputs(self) -> Arrays:
         team, settings = self.team, self.settings
-        returns, spent = np.stack(self.scores, axis=2)
+        returns, spent, first_episode = np.stack(self.scores, axis=2)
         outputs = {"returns": returns, "spent": spent.max(axis=1), "price": team.prices()}
         outputs |= {
             name: each.reshape(team.shape) for name, each in team.learner.outputs(team.learned).items()
         }
+        outputs["first_episode"] = first_episode
         if self.starts and self.starts == list(settings.rounds) and self.traits.learns:
             outputs["senders"] = np.stack(self.patterns, axis=1)
             outputs["channels"] = channels.census(outputs["senders"], team.scenario.noisy)

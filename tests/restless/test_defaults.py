@@ -143,7 +143,7 @@ def test_a_setting_is_refused_exactly_when_it_changes_nothing(run):
 def test_the_audit_covers_every_setting():
     always = {"env", "methods", "arms", "epochs", "upper_bound", "keep_policies", "preset", "learner"}
     schedule = {"comm_start", "comm_period", "eval_period", "eval_steps", "eval_episodes", "final_episodes"}
-    apart = {"gradient", "comm_rate", "comm_episodes"}
+    apart = {"gradient", "comm_rate", "comm_episodes", "shared_optimizer"}
     assert {*RmabSettings.declarations()} == {*CHANGES} | always | schedule | apart
 
 

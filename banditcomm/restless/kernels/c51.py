@@ -44,7 +44,7 @@ def learn(
         sample_gradient(nets, batch, gradient)
     else:
         summed_gradient(nets, sums, learned, batch, gradient)
-    adam(nets.state, batch.agent, gradient, hyper.rate, batch.epoch + 1)
+    adam(nets.state, batch.agent, gradient, hyper.rate, batch.epoch + 1 + nets.others_steps[batch.agent])
     if sums is not None:
         guard.follow(nets, sums, learned, batch.agent, (batch.epoch + 1) % hyper.guard_period == 0)
 

@@ -114,7 +114,7 @@ def score(
     lines: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Put the mean return under the rewards `lines`, and the most spent in any step, in out[seed]."""
+    """Put the mean return under `lines`, the most spent in any step and the first return in out[seed]."""
     keys = rng.child(rng.stream(seeds[seed], evaluation.purpose), evaluation.epoch)
     out[seed, 0] = out[seed, 1] = 0.0
     for k in range(evaluation.episodes):
@@ -130,6 +130,8 @@ def score(
         earned, most = play(rollout, nets, seed, episode, lines)
         out[seed, 0] += earned / evaluation.episodes
         out[seed, 1] = max(out[seed, 1], most * rollout.budget.cost_unit)
+        if k == 0:
+            out[seed, 2] = earned
 
 
 @kernel

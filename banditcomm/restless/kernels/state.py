@@ -92,6 +92,7 @@ class Networks(NamedTuple):
     input_scale: float  # maps a state into [0, 1]
     state: np.ndarray  # (agents, 4, parameters): see `network`
     scratch: np.ndarray  # (1 or agents, SCRATCH_ROWS, size)
+    others_steps: np.ndarray  # (agents,): other methods' Adam steps on these moments; see `shared_optimizer`
 
 
 class TrainingBatch(NamedTuple):

@@ -31,6 +31,7 @@ METHODS: dict[str, type[Method] | dict[str, type[Method]]] = {
     "pooled": model_based.Pooled,
     "random_actions": baselines.RandomActions,
 }
+SHARING_OPTIMIZER = ("comm", "no_comm", "fixed", "nearest", "random")  # in the order in which they step
 LONGEST_LABEL = 100
 
 
