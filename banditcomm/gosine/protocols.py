@@ -66,9 +66,15 @@ def _insert_eliminate(protocol: Any, means: np.ndarray, state: State, lane: int,
 
 
 class Relay(NamedTuple):
-    """Rank arms by a lower confidence bound, take neighbours in turn, and adopt a tally with more pulls."""
+    """Rank arms by a lower confidence bound, take neighbours in turn, and adopt a tally with more pulls.
+
+    Only the ablation in `papers` turns any of these off.
+    """
 
     fast_elimination: bool
+    ranks_by_bound: bool = True
+    asks_in_turn: bool = True
+    adopts_records: bool = True
 
 
 GOLDEN = (math.sqrt(5) - 1) / 2  # steps of this size spread most evenly around a circle
@@ -76,11 +82,15 @@ GOLDEN = (math.sqrt(5) - 1) / 2  # steps of this size spread most evenly around 
 
 @rank.register(Relay)
 def _relay_rank(protocol: Relay, held: Record) -> float:
+    if not protocol.ranks_by_bound:
+        return rank(Gosine(protocol.fast_elimination), held)
     return 1.0 - kl_upper(1.0 - held.wins / held.pulls, 1.0 / held.pulls) if held.pulls else 0.0
 
 
 @ask.register(Relay)
 def _relay_ask(protocol: Relay, agent: Record) -> float:
+    if not protocol.asks_in_turn:
+        return ask(Gosine(protocol.fast_elimination), agent)
     point = uniform(agent.gossip_key, 1) + agent.phase * GOLDEN
     return point - int(point)
 
@@ -90,5 +100,5 @@ def _relay_receive(protocol: Relay, means: np.ndarray, state: State, lane: int, 
     _insert_eliminate(protocol, means, state, lane, message.arm)
     slots = state.slots[lane]
     held = slots[find(slots, state.agents[lane].arms, message.arm)]
-    if message.pulls > held.pulls:  # never a sum, which would count pulls twice
+    if protocol.adopts_records and message.pulls > held.pulls:  # never a sum, which would count pulls twice
         copy_tally(message, held)

@@ -8,6 +8,7 @@ from banditcomm.compiled.rng import generator
 from banditcomm.gosine.api import gossip
 from banditcomm.gosine.results import GossipResult
 from banditcomm.papers.lab import Lab
+from banditcomm.papers.relay import ABLATIONS, ablated
 from banditcomm.results import style
 from banditcomm.results.stats import estimate, ratio
 from banditcomm.results.tables import Table
@@ -41,12 +42,12 @@ INSTANCES: Methods = {
 
 def experiments(lab: Lab) -> list[Table]:
     """Draw the figures, and return the tables."""
-    return [*(_slides(lab, name) for name in SLIDES), _spreading(lab), _successors(lab)]
+    return [*(_slides(lab, name) for name in SLIDES), _spreading(lab), _successors(lab), _ablation(lab)]
 
 
-def _run(lab: Lab, name: str, seeds: int, **settings: Any) -> GossipResult:
+def _run(lab: Lab, name: str, seeds: int, simulation: Any = gossip, **settings: Any) -> GossipResult:
     folder_name = "gosine-" + "".join(filter(str.isalnum, name.title()))
-    return lab.run(gossip, folder_name, lab.seeds(seeds, 10), **settings)
+    return lab.run(simulation, folder_name, lab.seeds(seeds, 10), **settings)
 
 
 def scripts_means(arms: int) -> np.ndarray:
@@ -106,20 +107,28 @@ def _spreading(lab: Lab) -> Table:
     return Table("The best arm spreads, N = K = 10", header, rows, note)
 
 
+def _successor(lab: Lab, instance: str, label: str) -> GossipResult:
+    """Run one of `SUCCESSORS` or `ABLATIONS`."""
+    many, few = (100, 25) if instance == "Close means" else (1000, 100)  # it costs ten times more
+    seeds = many if label in ("KL-UCB", "Relay", *ABLATIONS) else few
+    length = {"horizon": 2000, "checkpoints": 6} if lab.quick else {"horizon": 10**5, "checkpoints": 17}
+    method = (
+        SUCCESSORS[label] if label in SUCCESSORS else {"simulation": ablated, "ablation": ABLATIONS[label]}
+    )
+    return _run(lab, f"{instance} {label}", seeds, agents=25, **length, **INSTANCES[instance], **method)
+
+
+def _size(result: GossipResult) -> str:
+    return "N = {agents}, K = {arms}, T = {horizon:,}".format(**result.settings)
+
+
 def _successors(lab: Lab) -> Table:
-    horizon, rows = 2000 if lab.quick else 10**5, []
     figure, axes = style.panels(2, 2, height=3.4)
-    for (instance, problem), ax in zip(INSTANCES.items(), axes, strict=True):
-        results = {}
-        for label in ("GosInE", "KL-UCB", "Relay") if lab.quick else SUCCESSORS:
-            many, few = (100, 25) if instance == "Close means" else (1000, 100)  # it costs ten times more
-            seeds = many if label in ("KL-UCB", "Relay") else few
-            settings = {"agents": 25, "horizon": horizon, "checkpoints": 6 if lab.quick else 17}
-            results[label] = _run(
-                lab, f"{instance} {label}", seeds, **settings, **problem, **SUCCESSORS[label]
-            )
+    labels, rows = ("GosInE", "KL-UCB", "Relay") if lab.quick else SUCCESSORS, []
+    for instance, ax in zip(INSTANCES, axes, strict=True):
+        results = {label: _successor(lab, instance, label) for label in labels}
         for label, result in results.items():
-            result.plot(ax, label=label)
+            result.plot(ax, label="Relay (3 numbers a message)" if label == "Relay" else label)
             regret, both = result.regret, min(len(result.seeds), len(results["KL-UCB"].seeds))
             relative = (
                 "1" if label == "KL-UCB" else f"{ratio(regret[:both], results['KL-UCB'].regret[:both]):.2f}"
@@ -130,5 +139,27 @@ def _successors(lab: Lab) -> Table:
         ax.set_title(f"{instance}: N = 25, K = 75", fontsize=10)
     lab.save(figure, "gosine_successors.png")
     header = ["Instance", "Method", "Regret", "Over KL-UCB", "Worst seed", "Seeds"]
-    note = "Means and their ratios with 95% intervals. Every method sends the same number of messages."
-    return Table(f"GosInE and its successors at N = 25, K = 75, T = {horizon:,}", header, rows, note)
+    note = (
+        "Means and their ratios with 95% intervals. Every method sends the same number of messages, but the "
+        "relay's carry three numbers and the others' one."
+    )
+    return Table(f"GosInE and its successors at {_size(result)}", header, rows, note)
+
+
+def _ablation(lab: Lab) -> Table:
+    numbers = {"Relay": 3, **{label: each.numbers for label, each in ABLATIONS.items()}, "KL-UCB": 1}
+    rows = []
+    for instance in INSTANCES:
+        results = {label: _successor(lab, instance, label) for label in numbers}
+        for label, result in results.items():
+            regret = result.regret
+            relative = [
+                "1" if label == other else f"{ratio(regret, results[other].regret):.2f}"
+                for other in ("Relay", "KL-UCB")
+            ]
+            cells = [f"{estimate(regret):,.1f}", *relative, f"{regret.max():,.0f}", f"{len(regret):,}"]
+            rows.append([instance, label, str(numbers[label]), *cells])
+    header = ["Instance", "Method", "Numbers a message", "Regret", "Over the relay", "Over KL-UCB"]
+    note = "Means and their paired ratios with 95% intervals. Gossip KL-UCB's rule replaces a removed change."
+    title = f"The relay with each change removed in turn, at {_size(result)}"
+    return Table(title, [*header, "Worst seed", "Seeds"], rows, note)

@@ -85,7 +85,17 @@ class Agent:
 
 
 def gosine(
-    seed, means, matrix, ends, horizon, index, algorithm="gosine", fast=False, delta=0.5, shuffle=False
+    seed,
+    means,
+    matrix,
+    ends,
+    horizon,
+    index,
+    algorithm="gosine",
+    fast=False,
+    delta=0.5,
+    shuffle=False,
+    removed=(),
 ):
     """Every agent, and its regret and whether it holds the best arm, at each step."""
     count, arms = len(matrix), len(means)
@@ -98,6 +108,9 @@ def gosine(
     agents = [Agent(seed, who, means, hand, sticky) for who, hand in enumerate(hands)]
     lengths = [] if algorithm == "no_comm" else np.diff(ends, prepend=0).tolist()
 
+    def relay(change):
+        return algorithm == "relay" and change not in removed
+
     def next_end(agent, t):
         if agent.phase == len(lengths):
             return math.inf
@@ -106,7 +119,7 @@ def gosine(
         return t + length + int(uniform(agent.talk, 2 * agent.phase) * (longest - length + 1))
 
     def merit(agent):
-        return agent.lower_bound if algorithm == "relay" else agent.recent.__getitem__
+        return agent.lower_bound if relay("ranks_by_bound") else agent.recent.__getitem__
 
     def recommend(agent):
         arm = max(agent.held, key=merit(agent))
@@ -114,7 +127,7 @@ def gosine(
 
     def ask(who, agent, t):
         draw = uniform(agent.talk, 2 * agent.phase + 1)
-        if algorithm == "relay":
+        if relay("asks_in_turn"):
             draw = (uniform(agent.talk, 1) + agent.phase * (5**0.5 - 1) / 2) % 1
         if matrix[who] is None:
             asked = (who + 1 + int(draw * (count - 1))) % count
@@ -125,7 +138,7 @@ def gosine(
             agent.held = list(dict.fromkeys([*agent.sticky, agent.advice[0], arm]))
         elif arm not in agent.held:
             agent.held = [*agent.sticky, max(agent.held[-2:], key=merit(agent)), arm]
-        if algorithm == "relay" and pulls > agent.pulls[arm]:
+        if relay("adopts_records") and pulls > agent.pulls[arm]:
             agent.pulls[arm], agent.wins[arm] = pulls, wins
         agent.recent = [0] * arms
         agent.phase += 1
