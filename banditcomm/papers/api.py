@@ -12,7 +12,7 @@ from banditcomm.common.checks import InputError
 from banditcomm.papers import gosine
 from banditcomm.papers.lab import Lab
 from banditcomm.papers.theory import figures as theory
-from banditcomm.papers.whisperer import claims, errors, figures, shortfalls, tables
+from banditcomm.papers.whisperer import claims, errors, figures, printed, readings, shortfalls, tables, tuning
 from banditcomm.papers.whisperer.published import TABLES
 from banditcomm.papers.whisperer.runs import PRESETS, Runs
 from banditcomm.results.tables import Table
@@ -23,10 +23,15 @@ _WHISPERER: dict[str, Callable[[Runs], list[Table]]] = {
     "figure1": figures.figure1,
     "figure2": figures.figure2,
     **{name: partial(tables.table, name=name) for name in TABLES},
+    "printed": printed.printed,
+    "readings": readings.readings,
+    "tuning": tuning.tuning,
     "claims": claims.claims,
     "consensus": shortfalls.shortfalls,
     "errors": errors.errors,
 }
+_ON_FIGURE_SEEDS = {"figure1", "figure2", "claims", "consensus"}
+_RELEASED_ONLY = ("printed", "readings")
 _OTHERS = {"gossip": gosine.experiments, "theory": theory.experiments}
 _TABLE_FILES = {name: f"whisperer_{name}.md" for name in _WHISPERER} | {
     "gossip": "gosine_results.md",
@@ -56,6 +61,19 @@ class Report:
     def as_json(self) -> dict[str, Any]:
         content = {target: list(map(asdict, group)) for target, group in self.tables.items()}
         return {"tables": content, "folder": str(self.folder), "seconds": self.seconds}
+
+
+def _names(targets: str | Sequence[str] | None, preset: str | None) -> Sequence[str]:
+    impossible = _RELEASED_ONLY if preset == "paper" else ()
+    if targets is None:
+        return [name for name in TARGETS if name not in impossible]
+    names = checks.choices("targets", targets, TARGETS)
+    if preset is not None and not _WHISPERER.keys() & names:
+        raise InputError("preset", "would have no effect: gossip and theory have no presets")
+    for name in impossible:
+        if name in names:
+            raise InputError("preset", f"must be released for {name}, which is about the authors' code")
+    return names
 
 
 def _departures(quick: bool, preset: str | None, options: RunOptions) -> list[str]:
@@ -89,19 +107,16 @@ def reproduce(
     """Run the experiments, write their figures and tables, and return the tables.
 
     Args:
-        targets: Some of figure1, figure2, table1, table2, table3, table5, claims, consensus, gossip and
-            theory. The default is all, which takes about two CPU-hours.
-        preset: "paper" or "released". The default is both.
+        targets: Some of figure1, figure2, table1, table2, table3, table5, printed, readings, tuning,
+            claims, consensus, errors, gossip and theory. The default is all, which takes about two CPU-hours.
+        preset: "paper" or "released". The default is both. "paper" leaves out printed and readings.
         quick: Use few seeds and short runs. The numbers then mean little.
         folder: Where the files go. The default is figures for the full run, and for any other a subfolder
             such as figures/quick or figures/seeds-2. Only a full run may replace a full run's files.
         **options: How to run. `seeds` replaces every count, and `out` gets a subfolder for each run.
     """
-    names = TARGETS if targets is None else checks.choices("targets", targets, TARGETS)
     presets = PRESETS if preset is None else (checks.choice("preset", preset, PRESETS),)
-    quick = checks.flag("quick", quick)
-    if preset is not None and not _WHISPERER.keys() & names:
-        raise InputError("preset", "would have no effect: gossip and theory have no presets")
+    names, quick = _names(targets, preset), checks.flag("quick", quick)
     departures = _departures(quick, preset, options)
     if folder is None:
         folder = Path("figures", "quick" if quick else "-".join(departures))
@@ -115,9 +130,7 @@ def reproduce(
     made, started = {}, time.perf_counter()
     with one_cluster(options) as options:
         lab = Lab(options, quick, folder, footer)
-        runs = Runs(
-            lab, presets, for_figures=any(name in _WHISPERER and name not in TABLES for name in names)
-        )
+        runs = Runs(lab, presets, for_figures=not _ON_FIGURE_SEEDS.isdisjoint(names))
         for name in names:
             made[name] = _WHISPERER[name](runs) if name in _WHISPERER else _OTHERS[name](lab)
             lab.write_tables(_TABLE_FILES[name], made[name])

@@ -38,10 +38,10 @@ class Lab:
         return self._seeds or (quick if self.quick and quick else full)
 
     def run(self, simulation: Callable[..., R], name: str, seeds: int, **settings: Any) -> R:
-        """Run `seeds` seeds. `name` must differ between runs whose settings differ."""
+        """Run `seeds` seeds. `name` must differ between runs whose settings, or `first_seed`, differ."""
         if (name, seeds) not in self._runs:
             options = {**self._options, "seeds": seeds, "out": self._out and self._out / name}
-            self._runs[name, seeds] = simulation(**settings, **options)
+            self._runs[name, seeds] = simulation(**options | settings)
         return self._runs[name, seeds]
 
     def write(self, name: str, text: str) -> None:

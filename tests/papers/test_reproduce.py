@@ -10,19 +10,20 @@ import banditcomm
 from banditcomm import Estimate, InputError
 from banditcomm.cli.main import main
 from banditcomm.papers import api
-from banditcomm.papers.whisperer import claims, runs
+from banditcomm.papers.whisperer import claims, runs, tuning
 from banditcomm.results.tables import Table
 
-TINY, TINY_COMMUNICATION = {"epochs": 4, "final_episodes": 2, "steps": 5}, {"comm_start": 2, "comm_period": 1}
+TINY, TINY_SCHEDULE = {"final_episodes": 2, "steps": 5}, {"epochs": 6, "comm_start": 2}
 
 
 @pytest.fixture(autouse=True)
 def tiny_runs():
-    with mock.patch.multiple(runs, QUICK=TINY, QUICK_COMMUNICATION=TINY_COMMUNICATION):
+    with mock.patch.multiple(runs, QUICK=TINY, QUICK_SHORTENING=100):
         yield
 
 
-def test_every_whisperer_target_is_written_and_shares_its_runs(tmp_path):
+def test_every_whisperer_target_is_written_and_shares_its_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr(tuning, "RATES", (1e-3, 1e-2))
     with mock.patch.object(runs, "rmab", wraps=runs.rmab) as rmab:
         report = banditcomm.reproduce(
             api.TARGETS[:-2], preset="released", quick=True, seeds=2, folder=tmp_path
@@ -30,10 +31,10 @@ def test_every_whisperer_target_is_written_and_shares_its_runs(tmp_path):
     assert max(Counter(map(str, rmab.call_args_list)).values()) == 1
     assert {path.name for path in tmp_path.iterdir()} == {
         *(f"whisperer_{target}.md" for target in api.TARGETS[:-2]),
-        *("whisperer_figure1.png", "whisperer_figure2.png", "whisperer_errors.png"),
+        *(f"whisperer_{target}.png" for target in ("figure1", "figure2", "tuning", "errors")),
     }
     rows = {tuple(row[:3]): row[3:] for row in report.tables["table1"][0].rows}
-    run = banditcomm.rmab("sis", preset="released", noise_scale=1.1, seeds=2, **TINY, **TINY_COMMUNICATION)
+    run = banditcomm.rmab("sis", preset="released", noise_scale=1.1, seeds=2, **TINY, **TINY_SCHEDULE)
     assert rows["SIS", "110%", "comm"] == [
         "55",
         f"{run.score('comm'):.0f}",
@@ -63,9 +64,8 @@ def test_gossip_writes_its_figures_and_keeps_each_run_apart(tmp_path):
     )
     names = {path.name.removeprefix("gosine_") for path in (tmp_path / "new").iterdir()}
     assert names == {"networks.png", "budgets.png", "spreading.png", "successors.png", "results.md"}
-    assert len(list((tmp_path / "runs").iterdir())) == sum(
-        len(table.rows) for table in report.tables["gossip"]
-    )
+    methods = {(min(k, 3), *row[:2]) for k, table in enumerate(report.tables["gossip"]) for row in table.rows}
+    assert len(list((tmp_path / "runs").iterdir())) == len(methods)  # the last two tables share runs
 
 
 def test_theory_writes_its_files_and_gives_each_run_a_folder(tmp_path):
@@ -105,6 +105,12 @@ def test_only_a_full_run_replaces_the_full_results(reduced, subfolder, tmp_path,
 def test_a_preset_is_refused_where_there_is_none():
     with pytest.raises(InputError, match="^preset: would have no effect"):
         banditcomm.reproduce("gossip,theory", preset="paper")
+
+
+def test_the_preset_paper_has_no_targets_about_the_authors_code():
+    assert set(api.TARGETS) - set(api._names(None, "paper")) == {"printed", "readings"}
+    with pytest.raises(InputError, match="^preset: must be released for readings"):
+        banditcomm.reproduce("table1,readings", preset="paper")
 
 
 def test_a_verdict_comes_from_the_interval():

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from banditcomm.papers.whisperer.published import SIZES, TABLES
-from banditcomm.papers.whisperer.runs import BASELINES, CONTROL_SEEDS, ENVS, EXTRA_SEEDS, Runs, paired
+from banditcomm.papers.whisperer.runs import BASELINES, ENVS, EXTRA_SEEDS, Runs, paired
 from banditcomm.restless.results import RmabResult
 from banditcomm.results import stats
 from banditcomm.results.stats import Estimate, estimate
@@ -23,7 +23,7 @@ def sign(difference: Estimate) -> str:
     return "holds" if difference.low > 0 else "reversed"
 
 
-def _judged(difference: Estimate) -> str:
+def judged(difference: Estimate) -> str:
     return f"{difference:+.1f} {sign(difference)}"
 
 
@@ -36,7 +36,7 @@ def _bases(runs: Runs) -> Iterator[tuple[list[str], RmabResult]]:
 def _comparisons(runs: Runs) -> Table:
     others = ("no_comm", *BASELINES)
     rows = [
-        [*labels, *(_judged(r.difference("comm", other)) for other in others)] for labels, r in _bases(runs)
+        [*labels, *(judged(r.difference("comm", other)) for other in others)] for labels, r in _bases(runs)
     ]
     title = f"Learned communication beats the others: comm's paired gain in return, {runs.base_seeds} seeds"
     return Table(title, ["Domain", "Preset", *(f"Over {other}" for other in others)], rows, _LEGEND)
@@ -68,9 +68,7 @@ def _sizes(runs: Runs) -> Table:
     rows = []
     for env, changes in SIZES:
         results = [runs.pair(env, preset, changes) for preset in runs.presets]
-        rows.append(
-            [results[0].title, *(_judged(result.difference("comm", "no_comm")) for result in results)]
-        )
+        rows.append([results[0].title, *(judged(result.difference("comm", "no_comm")) for result in results)])
     title = f"Other budgets and arm counts: comm's paired gain over no_comm, {runs.count(EXTRA_SEEDS)} seeds"
     return Table(title, ["Setting", *runs.presets], rows)
 
@@ -83,7 +81,7 @@ def _shifts(runs: Runs) -> Table:
         window = max(1, counts.shape[1] // 4)
         early, late = (part.sum(axis=1) for part in (counts[:, :window], counts[:, -window:]))
         change = 100 * (late[:, 1:] / late[:, :1].clip(1) - early[:, 1:] / early[:, :1].clip(1))
-        rows.append([result.title, preset, _judged(estimate(change[:, 0])), _judged(estimate(-change[:, 1]))])
+        rows.append([result.title, preset, judged(estimate(change[:, 0])), judged(estimate(-change[:, 1]))])
     title = "Channels shift: percentage points of open channels, the last quarter of rounds less the first"
     return Table(title, ["Domain", "Preset", "Toward noise-free senders", "Toward noisy receivers"], rows)
 
@@ -124,7 +122,7 @@ def _overwriting(runs: Runs) -> Table:
             else "no deficit"
         )
         rows.append([base.domain, method, f"{estimate(deficit):+.1f}", f"{estimate(recovered):+.1f}", share])
-    seeds = runs.count(CONTROL_SEEDS)
+    seeds = runs.count(EXTRA_SEEDS)
     title = f"Overwriting, under released: the same channels with Eq. 4 instead, {seeds} seeds"
     return Table(title, ["Domain", "Baseline", "Deficit from comm", "Recovered", "Share (%)"], rows)
 

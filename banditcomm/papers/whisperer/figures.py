@@ -12,7 +12,7 @@ from banditcomm.results.tables import Table
 _DRAWN = ("comm", "no_comm", "no_noise", "fixed", "nearest")
 
 
-def _save(runs: Runs, figure: Figure, name: str) -> None:
+def save_panels(runs: Runs, figure: Figure, name: str) -> None:
     """The panels share the first one's legend, as the others' would hide curves."""
     for ax in figure.axes[1:]:
         ax.legend().remove()
@@ -29,7 +29,7 @@ def figure1(runs: Runs) -> list[Table]:
         result.plot(ax, methods=_DRAWN)
         finals = [*map(result.returns, _DRAWN), ours.returns("consensus")]
         rows.append([result.title, preset, *(f"{estimate(values, 'iqm'):.1f}" for values in finals)])
-    _save(runs, figure, "whisperer_figure1.png")
+    save_panels(runs, figure, "whisperer_figure1.png")
     title = f"Figure 1: IQM of the final return over {runs.base_seeds} seeds, with 95% intervals"
     return [Table(title, ["Domain", "Preset", *_DRAWN, "consensus"], rows)]
 
@@ -42,7 +42,7 @@ def figure2(runs: Runs) -> list[Table]:
         result.plot_channels(ax)
         ends = [f"{shares[k]:.1f}" for shares in result.noise_free_shares() for k in (0, -1)]
         rows.append([result.title, preset, f"{100 * (1 - result['noisy'].mean()):.1f}", *ends])
-    _save(runs, figure, "whisperer_figure2.png")
+    save_panels(runs, figure, "whisperer_figure2.png")
     header = [
         "Domain",
         "Preset",

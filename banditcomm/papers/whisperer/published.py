@@ -65,6 +65,9 @@ TABLES: dict[str, tuple[str, list[Column]]] = {
     ),
 }
 
+# The authors' job script for Synthetic, where the paper says 600 and 200.
+JOB_SCRIPT = {"epochs": 901, "comm_start": 300}
+
 # The paper claims robustness to budgets and arm counts without a table, so these settings are ours.
 SIZES: list[tuple[str, dict[str, Any]]] = [
     ("synthetic", {"budget": 7}),

@@ -8,14 +8,15 @@ import numpy as np
 from banditcomm.papers.lab import Lab
 from banditcomm.restless.api import rmab
 from banditcomm.restless.results import RmabResult
+from banditcomm.restless.settings import RmabSettings
 
 ENVS = ("synthetic", "sis", "armman")
 PRESETS = ("paper", "released")
 BASELINES = ("fixed", "nearest", "random")
 NOISY_METHODS = ("comm", "no_comm", *BASELINES)
-FIGURE_SEEDS, TABLE_SEEDS, CONTROL_SEEDS, EXTRA_SEEDS, QUICK_SEEDS = 200, 100, 50, 20, 5
-QUICK, QUICK_COMMUNICATION = {"epochs": 300}, {"comm_start": 100}
-_ENDS_ONLY = {"eval_period": 600}  # evaluate only when communication starts and after the last epoch
+FIGURE_SEEDS, TABLE_SEEDS, EXTRA_SEEDS, QUICK_SEEDS = 200, 100, 100, 5
+QUICK_SHORTENING, QUICK = 10, {"final_episodes": 10}
+_ENDS_ONLY = {"eval_period": 10**6}  # evaluate only when communication starts and after the last epoch
 
 
 class Runs:
@@ -28,14 +29,20 @@ class Runs:
     def count(self, full: int) -> int:
         return self.lab.seeds(full, QUICK_SEEDS)
 
+    def length(self, epochs: int) -> int:
+        """A quick run divides every number of epochs by one factor."""
+        return epochs // QUICK_SHORTENING if self.lab.quick else epochs
+
     def _run(self, preset: str, env: str, seeds: int, changes: dict[str, Any], **settings: Any) -> RmabResult:
         """`preset` is "ours" for consensus and oracle, which have neither presets nor communication."""
         name = "-".join([env, preset, *(f"{key}={value}" for key, value in changes.items())])
         if preset in PRESETS:
             settings["preset"] = preset
         if self.lab.quick:
-            settings |= QUICK | QUICK_COMMUNICATION if preset in PRESETS else QUICK
-        return self.lab.run(rmab, name, self.count(seeds), env=env, **changes, **settings)
+            settings |= QUICK | {"epochs": self.length(RmabSettings.epochs)}
+            if preset in PRESETS:
+                settings["comm_start"] = self.length(RmabSettings.comm_start)
+        return self.lab.run(rmab, name, self.count(seeds), env=env, **settings | changes)
 
     def base(self, env: str, preset: str) -> RmabResult:
         """The paper's main setting, with every control."""
@@ -58,6 +65,28 @@ class Runs:
         """Only `comm` and `no_comm`, for settings that the paper does not tabulate."""
         return self._run(preset, env, EXTRA_SEEDS, changes, methods=NOISY_METHODS[:2], **_ENDS_ONLY)
 
+    def no_noise(self, env: str, preset: str, schedule: dict[str, Any]) -> RmabResult:
+        """The top of a score's scale, which depends on the epochs but not on the noise."""
+        if not schedule:
+            return self.base(env, preset)
+        return self._run(preset, env, TABLE_SEEDS, {"methods": "no_noise"} | schedule, **_ENDS_ONLY)
+
+    def alone(
+        self,
+        env: str,
+        preset: str,
+        method: str,
+        changes: dict[str, Any],
+        seeds: int,
+        offset: int,
+        period: int,
+    ) -> RmabResult:
+        """One method, on seeds from `offset` past the first. Every `period` it is evaluated as at the end."""
+        episodes = QUICK["final_episodes"] if self.lab.quick else RmabSettings.final_episodes
+        evaluation = {"eval_period": self.length(period), "eval_episodes": episodes}
+        changes = {"methods": method, **changes, "first_seed": self.lab.first_seed + offset}
+        return self._run(preset, env, seeds, changes, **evaluation)
+
     def consensus(self, env: str, changes: dict[str, Any], seeds: int = TABLE_SEEDS) -> RmabResult:
         if not changes:
             return self.ours(env)
@@ -66,7 +95,7 @@ class Runs:
     def without_overwriting(self, env: str) -> RmabResult:
         """The released baselines' channels, carrying Eq. 4's messages."""
         changes = {"overwrite": False}
-        return self._run("released", env, CONTROL_SEEDS, changes, methods=BASELINES, **_ENDS_ONLY)
+        return self._run("released", env, EXTRA_SEEDS, changes, methods=BASELINES, **_ENDS_ONLY)
 
     def channels(self, env: str, preset: str) -> RmabResult:
         """Figure 2's run, which for ARMMAN has a budget of 16."""
