@@ -125,6 +125,17 @@ def test_decimal_commas(tmp_path, clean, monkeypatch, many):
     assert scores(result) == pytest.approx(scores(clean), abs=1e-8)
 
 
+@pytest.mark.parametrize(
+    "words", [("0.5", "1,000.5"), ("0,5", "1.000,5"), ("0", "1\xa0000"), ("0.5", "1'000.5")]
+)
+def test_thousands_marks(tmp_path, clean, words):
+    rows = [[*row, words[int(row[2])]] for row in BODY]
+    result = plan(write(tmp_path, rows, [*HEADER, "reward"]), **SETTINGS)
+    assert scores(result) == pytest.approx(
+        {name: 1000 * score for name, score in scores(clean).items()}, abs=1e-5
+    )
+
+
 def test_frames_and_parquet_keep_their_id_type(tmp_path, clean):
     frame = pd.read_csv(write(tmp_path), dtype={"id": str}, parse_dates=["time"])
     frame = frame.assign(consent=frame["consent"] == "yes", phone=frame["phone"].astype("category"))

@@ -85,7 +85,7 @@ def test_a_saved_workbook_keeps_text_as_typed(tmp_path):
 def test_kept_columns_hold_each_ids_last_value(log):
     log["Score"] = np.where(log["time"] < "2026-03-01", "old", "0" + log["id"])
     log.loc[(log["time"] == log["time"].max()) | (log["id"] == "002"), "Score"] = None
-    kept = {name: row["Score (log)"] for name, row in by_id(plan(log, 3, keep=["score", "phone"])).items()}
+    kept = {name: row["score (log)"] for name, row in by_id(plan(log, 3, keep=["score", "phone"])).items()}
     assert kept == {name: "" if name == "002" else "0" + name for name in log["id"]}
 
 

@@ -57,10 +57,10 @@ def call_list(findings: Findings) -> dict[str, np.ndarray]:
         "explore": choice.explored,
     }
     carried = {heading: texts[timeline.arms] for heading, texts in rows.kept.items()}
-    if rows.groups is not None:
-        carried.setdefault(
-            rows.headings["group"], np.array(rows.groups.names, object)[rows.groups.codes[timeline.arms]]
-        )
+    if rows.groups is not None and rows.headings["group"].casefold() not in map(str.casefold, carried):
+        carried[rows.headings["group"]] = np.array(rows.groups.names, object)[
+            rows.groups.codes[timeline.arms]
+        ]
     for heading, texts in carried.items():
         columns[f"{heading} (log)" if heading.casefold() in columns else heading] = texts
     return columns

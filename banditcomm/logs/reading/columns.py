@@ -124,13 +124,28 @@ class Column:
         truth = {} if {"n", "f"} <= set(words) or {"y", "t"} <= set(words) else _TRUTH
         return np.array([truth.get(word, np.nan) for word in words])
 
+    def _marked_numbers(self, plain: np.ndarray) -> np.ndarray:
+        """Read decimal commas and thousands marks, if the column fits only one of the two conventions."""
+        readings = []
+        for point, other in (".,", ",."):
+            thousands = rf"[{other}'’\p{{Zs}}]"
+            pattern = rf"[-+]?(\d+|[1-9]\d{{0,2}}({thousands}\d{{3}})+)([{point}]\d+)?([eE][-+]?\d+)?"
+            bare = "replace(regexp_replace(text, $thousands, '', 'g'), ',', '.')"
+            number = f"if(regexp_full_match(text, $pattern), TRY_CAST({bare} AS DOUBLE), 'nan')"
+            readings.append(self.each(number, thousands=thousands, pattern=pattern))
+        first, second = (~np.isnan(reading) for reading in readings)
+        if (first & ~second).any() and not (second & ~first).any():
+            marked = first & np.isnan(plain)  # one such cell among plain ones is more likely a slip
+            return np.where(marked, readings[0], plain) if self.uses[marked].sum() > 1 else plain
+        if (second & ~first).any() and not (first & ~second).any():
+            return readings[1]
+        return np.where(np.isnan(plain) & (readings[0] == readings[1]), readings[0], plain)
+
     def numbers(self, strict: bool = True) -> np.ndarray:
         """Each value as a number, NaN if blank. Unless `strict`, so is whatever is not a number."""
         values = np.where(self.blank, np.nan, self._plain)
         if (np.isnan(values) & ~self.blank).any():
-            comma = r"text SIMILAR TO '[-+]?\d+,\d+.*' AND text NOT SIMILAR TO '[-+]?[1-9]\d{0,2}(,\d{3})+'"
-            if self.each(comma).any() and not self.each("contains(text, '.')").any():  # surely a decimal mark
-                values = self.each(_AS_NUMBER.format("replace(text, ',', '.')"))
+            values = self._marked_numbers(values)
             if np.isin(values[~np.isnan(values) & ~self.blank], (0, 1)).all():
                 values = np.where(np.isnan(values), self._truths(), values)
         unreadable = ~(np.abs(values) <= MAX_NUMBER) & ~self.blank

@@ -37,7 +37,7 @@ class Rows(NamedTuple):
     features: dict[str, Labels]
     groups: Labels | None  # with one code per id
     eligible: np.ndarray  # per id
-    kept: dict[str, np.ndarray]  # by heading: each id's last text
+    kept: dict[str, np.ndarray]  # by the name that the user gave: each id's last text
     headings: dict[str, str]  # by role
     read: int
     skipped: list[str]
@@ -238,7 +238,7 @@ def read_rows(sheet: Sheet, rules: ReadingRules) -> Rows:
         eligible=eligible,
         kept={
             name: _last_texts(sheet, role, arm, order)
-            for role, name in headings.items()
+            for role, name in sheet.wanted.items()
             if role.startswith("keep")
         },
         headings=headings,

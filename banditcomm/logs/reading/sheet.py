@@ -67,7 +67,7 @@ class Sheet:
 
     def __init__(self, database: Any, name: str, request: Request) -> None:
         self._database, self._local, self.name = database, threading.local(), name
-        self._wanted, self._optional, self._fallbacks, self._unlike = request
+        self.wanted, self._optional, self._fallbacks, self._unlike = request
         self.above = 0  # rows of `cells` before the data: a CSV file's titles and header
         self.headings: dict[str, str] = {}
         self.id_type: type = str
@@ -102,7 +102,7 @@ class Sheet:
     def locate(self, header: Sequence[Any]) -> dict[str, int]:
         """Each role's column, ignoring letter case and spaces."""
         places: dict[str, int] = {}
-        for role, name in self._wanted.items():
+        for role, name in self.wanted.items():
             argument = role.rstrip("0123456789")
             found = [j for j, heading in enumerate(header) if _key(heading) == _key(name)]
             if not found and role in self._fallbacks:
@@ -120,7 +120,7 @@ class Sheet:
 
     def matches(self, row: Sequence[Any]) -> int:
         """How many of the wanted names a row holds."""
-        names = {*map(_key, self._wanted.values()), *self._fallbacks.values()}
+        names = {*map(_key, self.wanted.values()), *self._fallbacks.values()}
         return len(names.intersection(map(_key, row)))
 
     def is_other_table(self, row: Sequence[Any]) -> bool:

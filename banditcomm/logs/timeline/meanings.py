@@ -113,9 +113,8 @@ def fill_blank_actions(
     if calls is not None and (calls.action == UNNAMED).any():
         if resting_labels(actions, costs).all():
             actions = _with_label(actions, 1)
-        if len(acting := np.flatnonzero(~resting_labels(actions, costs))) > 1:
-            choices = _listed([actions.names[j] for j in acting])
-            raise InputError("calls", f"must give every call its action, as there are several: {choices}")
+        if len(acting := np.flatnonzero(~resting_labels(actions, costs))) != 1:
+            raise InputError("calls", f"must say which action each call was, among {_listed(actions.names)}")
         calls = calls._replace(action=np.where(calls.action == UNNAMED, acting[0], calls.action))
     if blank_rests:
         if not resting_labels(actions, costs).any():
