@@ -28,6 +28,10 @@ def read_graph(name: str | Path) -> Any:
         raise InputError("graph", f"must be one of {known}, or a file; got {reprlib.repr(str(name))}")
     zipped = path.suffix.lower() == ".gz"
     suffix = Path(path.stem if zipped else path).suffix.lower()
+    if suffix == ".adjlist":  # its rows would pass for edges with weights
+        raise InputError(
+            "graph", f"{path} is an adjacency list, which has no direction; save edges or GraphML"
+        )
     try:
         content = gzip.decompress(path.read_bytes()) if zipped else path.read_bytes()
         if suffix in _BINARY_READERS:
@@ -110,6 +114,7 @@ def _numbered_from_one(graph: Any) -> Any:
 
 _BINARY_READERS: dict[str, Callable[[bytes], Any]] = {
     ".graphml": _graphml,
+    ".gexf": lambda content: nx.read_gexf(io.BytesIO(content)),
     ".npy": lambda content: np.load(io.BytesIO(content)),
 }
 _TEXT_READERS: dict[str, Callable[[str], Any]] = {

@@ -83,9 +83,11 @@ class Fitted(Tables):
 
     def __init__(self, model: Model, settings: RmabSettings, seeds: range, machine: Machine) -> None:
         super().__init__(model, settings, seeds, machine)
-        cells = len(self.grid.centres)
+        cells, (low, high) = len(self.grid.centres), model.reward_range
         sums, scratch = (np.zeros((self.agents, rows, self.actions * cells)) for rows in (cells + 2, 2))
-        self.fit = machine.put(fitted.Fit(sums, scratch, self.grid.centres, self.grid.finite))
+        self.fit = machine.put(
+            fitted.Fit(sums, scratch, self.grid.centres, self.grid.finite, fitted.OPTIMISM * (high - low))
+        )
 
     @staticmethod
     def bytes_per_arm(model: Model, settings: RmabSettings) -> int:

@@ -212,6 +212,12 @@ class RmabResult(Result):
             notes.append(f"{note}.")
         if self.settings.get("shared_optimizer"):
             notes.append(f"{', '.join(SHARING_OPTIMIZER)} were all trained, on one Adam state per arm.")
+        waiting = [
+            name for name, each in about.items() if each["shares_start"] and each["built_in"] != "no_comm"
+        ]
+        if waiting and not len(self["rounds"]):
+            start = self.settings["comm_start"]
+            notes.append(f"Communication starts after epoch {start}, so {', '.join(waiting)} had no round.")
         for method in self.methods:
             if about[method]["built_in"] == "random":
                 notes.append(f"{method} picks random senders; random_actions is the floor.")
@@ -271,11 +277,16 @@ class RmabResult(Result):
             ax, self.caption, "Epoch", f"True return over {self.settings['eval_steps']} steps", legend
         )
 
-    def plot_channels(self, ax: Any = None, method: str = "comm") -> Any:
-        """The paper's Figure 2: noise-free senders and receivers among open channels. Returns the axes."""
+    def plot_channels(self, ax: Any = None, method: str | None = None) -> Any:
+        """The paper's Figure 2: noise-free senders and receivers among open channels. Returns the axes.
+
+        The default `method` is `comm`, or else the first that has senders.
+        """
         from banditcomm.restless import plots
         from banditcomm.results import style
 
+        senders = [each for each in self.methods if f"{each}.senders" in self]
+        method = method or self._label_of("comm") or (senders or self.methods)[0]
         shares = self.noise_free_shares(method)
         plots.channels(ax := style.axes(ax), self["rounds"], shares, 100 * (1 - self["noisy"].mean()))
         legend = f"{method}: {self._seed_count()}, 95% interval"

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
+import banditcomm
 from banditcomm import InputError, gossip
 from banditcomm.gosine import conductance as module
 from banditcomm.gosine.conductance import conductance
@@ -142,3 +143,15 @@ def test_the_conductance_study_recovers_a_known_exponent(tmp_path):
     square, cube = (float(row[2].split()[0]) for row in fits.rows[:2])
     assert 1 < square < 2 and square < cube < 3
     assert {path.suffix for path in tmp_path.iterdir()} == {".png", ".md"}
+
+
+def test_gexf_is_read_and_an_adjacency_list_is_not_taken_for_weighted_edges(tmp_path):
+    ring = nx.DiGraph(
+        [(0, 1, {"weight": 3}), (1, 2, {"weight": 1}), (2, 0, {"weight": 1}), (0, 2, {"weight": 1})]
+    )
+    nx.write_gexf(ring, tmp_path / "ring.gexf")
+    nx.write_adjlist(ring, tmp_path / "ring.adjlist")
+    runs = [banditcomm.gossip(graph=graph, horizon=500, seeds=3) for graph in (ring, tmp_path / "ring.gexf")]
+    np.testing.assert_array_equal(runs[0].regret, runs[1].regret)
+    with pytest.raises(InputError, match="adjacency list"):
+        banditcomm.gossip(graph=tmp_path / "ring.adjlist")

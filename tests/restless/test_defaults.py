@@ -18,6 +18,12 @@ def circulant():
     return FiniteModel([moves] * 20, [-1, 0, 0, 1], paid="current", budget=4)
 
 
+def far_goal():
+    """Only six actions in a row reach the reward, which random actions never manage."""
+    moves = np.stack([np.eye(7)[np.clip(np.arange(7) + step, 0, 6)] for step in (-1, 1)], axis=1)
+    return FiniteModel([moves] * 10, np.arange(7) == 6, budget=2, start=0)
+
+
 @njit
 def fade(state, action, parameters, uniform, normal):
     jolt = 0.3 * (uniform < 0.05)
@@ -29,6 +35,7 @@ def fade(state, action, parameters, uniform, normal):
 MODELS = {
     "maternal": lambda: MOTHERS,
     "circulant": circulant,
+    "a far goal": far_goal,
     "unordered": lambda: FiniteModel(
         RNG.dirichlet([0.5] * 7, (12, 7, 3)), RNG.normal(size=7), [0, 1, 3], budget=5
     ),

@@ -166,6 +166,12 @@ def test_consensus_leaves_clean_rewards_alone(kind):
     assert np.mean(flagged) <= 0.01
 
 
+def test_a_few_arms_that_agree_on_a_rough_reward_keep_it():
+    rewards = np.tile(np.linspace(0, 1, 21), (15, 1))
+    rewards[:3] = np.arange(21) % 2
+    np.testing.assert_array_equal(repair(tables(rewards), 1e-5).rewards, rewards)
+
+
 def test_consensus_does_no_harm_to_six_clean_two_state_arms():
     p = np.array([[0.1, 0.8], [0.3, 0.9]])
     six = np.tile(np.stack([1 - p, p], axis=-1), (6, 1, 1, 1))

@@ -108,6 +108,7 @@ def test_a_run_that_never_communicates_is_no_comm():
     result = banditcomm.rmab(methods="comm,no_comm,fixed", **SMALL | {"epochs": 20})
     np.testing.assert_array_equal(result.returns("comm"), result.returns("no_comm"))
     assert not result["comm.extra_steps"].any()
+    assert "comm, fixed had no round" in repr(result)
     with pytest.raises(banditcomm.InputError, match="never communicated"):
         result.senders()
 

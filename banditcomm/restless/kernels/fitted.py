@@ -24,6 +24,7 @@ from banditcomm.restless.kernels.world import cell_of
 
 EARNED, VISITS = -2, -1  # the last two rows of an agent's sums. The others count each next cell
 NEIGHBOURHOOD = 4.0  # a local line takes in at least this many times the root of an action's samples
+OPTIMISM = 0.3  # in reward ranges
 MOST_SWEEPS = 100  # in one fit
 
 
@@ -34,6 +35,7 @@ class Fit(NamedTuple):
     scratch: np.ndarray  # (agents, 2, actions * cells)
     centres: np.ndarray  # (cells,)
     finite: bool
+    optimism: float  # the bonus for a finite state's untried action
 
 
 @inline
@@ -97,17 +99,20 @@ def _local_lines(
 
 
 @inline
-def _state_means(totals: np.ndarray, visits: np.ndarray, cells: int, means: np.ndarray) -> None:
+def _state_means(
+    totals: np.ndarray, visits: np.ndarray, cells: int, optimism: float, means: np.ndarray
+) -> None:
     """Replace the local lines in `means` by each finite state's own means, with the line as one more sample.
 
-    States may have no order, so the lines are first shifted to the level of the state's own samples.
+    States may have no order, so the lines are first shifted to the level of the state's own samples. That
+    sample is optimistic, which leads arms to rewards that random actions would never reach.
     """
     for cell in range(cells):
         residual, seen = 0.0, 1e-9
         for pair in range(cell, len(totals), cells):
             residual, seen = residual + totals[pair] - visits[pair] * means[pair], seen + visits[pair]
         for pair in range(cell, len(totals), cells):
-            means[pair] = (totals[pair] + means[pair] + residual / seen) / (visits[pair] + 1)
+            means[pair] = (totals[pair] + means[pair] + residual / seen + optimism) / (visits[pair] + 1)
 
 
 @inline
@@ -120,7 +125,7 @@ def _sweep(fit: Fit, q: np.ndarray, batch: TrainingBatch) -> None:
         stop = first + cells
         _local_lines(totals[first:stop], visits[first:stop], fit.centres, overall, means[first:stop])
     if fit.finite:
-        _state_means(totals, visits, cells, means)
+        _state_means(totals, visits, cells, fit.optimism, means)
     for action in range(actions):
         for cell in range(cells):
             q[q_index(cell, action, actions)] = (

@@ -26,6 +26,8 @@ def senders(reply: Any, view: View) -> np.ndarray:
         problem = f"must have shape {(view.arms,)} or {(view.arms, view.senders)}, got {pattern.shape}"
         if pattern.ndim == 2 and len(pattern) == view.arms:
             problem += f". For that many senders each, give rmab senders={pattern.shape[1]}"
+        if pattern.shape == (view.arms, view.arms):
+            problem += "; to mix parameters, return Mix(weights)"
         raise InputError("senders", problem)
     if (wrong := (pattern < -1) | (pattern >= view.arms) | (pattern % 1 != 0)).any():
         at = checks.position(wrong)

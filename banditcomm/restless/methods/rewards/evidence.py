@@ -75,6 +75,8 @@ class Accounts:
         self.straight = self._independent(self.curves[:, :0], SPREADS)
         # Clipping flattens a table by the share of it that is clipped, though small errors flatten it little.
         unclipped = tables.interior().sum(axis=1) / self.counts
+        # Errors leave a fifth of the entries inside the range, at the least. A table with none is its own.
+        self._unclipped_somewhere = np.where(unclipped > 0, 0, self.counts * np.log(0.8))
         flattening = np.maximum(unclipped[:, None, None], 1 - 1.5 * SPREADS)
         self.flattening = np.where(np.arange(len(shared) + 1)[:, None] < len(shared), flattening, 1.0)
 
@@ -87,7 +89,7 @@ class Accounts:
     def noisy(self, mean: float, spread: float) -> tuple[np.ndarray, np.ndarray]:
         """A multiple of G with this prior, plus independent errors, clipped. Also the multiple."""
         logs, slopes = self.straight.under(self.flattening * mean, self.flattening * spread)
-        return logs, slopes / self.flattening
+        return logs + self._unclipped_somewhere[:, None, None], slopes / self.flattening
 
     def unrelated(self) -> np.ndarray:
         """A rough table that owes nothing to G."""
@@ -143,7 +145,7 @@ def support(sizes: np.ndarray, rows: np.ndarray) -> np.ndarray:
     base = np.maximum(0.5**values, 1e-100)
     shared = (gammaln(counts + base) - gammaln(base)).sum(axis=1) - gammaln(counts.sum(axis=1) + 1)
     is_unshared = ~counts[:, values > 1].any(axis=1)
-    return np.logaddexp(shared + np.log(0.02), np.where(is_unshared, np.log(0.98), -np.inf))
+    return np.logaddexp(shared + np.log(0.01), np.where(is_unshared, np.log(0.99), -np.inf))
 
 
 def candidates(tables: Tables, sizes: np.ndarray, own: np.ndarray, most: int) -> np.ndarray:

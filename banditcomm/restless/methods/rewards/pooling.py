@@ -19,6 +19,7 @@ from banditcomm.restless.methods.rewards.tables import Tables, distinct
 
 CANDIDATES = 12
 MOST_VOTES = 3  # the errors' law is only roughly known, so many wrong tables count for no more than this many
+MOST_ODDS = 5.0  # and their shapes for no more than these log odds, so that arms which agree outweigh them
 
 
 def _mean_of_earlier(tables: Tables) -> np.ndarray:
@@ -50,6 +51,6 @@ def pool(tables: Tables, tolerance: float) -> np.ndarray:
     logs, firsts = log_mean(errors, 2), np.r_[rows, 0]
     logs[firsts, np.arange(len(firsts))] = own[firsts]  # the chain of each possibility starts at this table
     scores = logs.sum(axis=0) * min(1, MOST_VOTES / len(sizes))
-    scores += support(sizes, rows)
+    scores = np.maximum(scores - scores.max(), -MOST_ODDS) + support(sizes, rows)
     chances = np.exp(scores - scores.max())
     return chances / chances.sum() @ np.vstack([filled[rows], _centre(merged)])

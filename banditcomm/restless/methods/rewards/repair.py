@@ -19,8 +19,9 @@ CANDIDATES, MOST_COMMONS = 8, 6
 SPARSITY = 0.05  # the Dirichlet prior on the mixture's weights
 
 # The log prior odds that a table is a common one: if it is rough, if it is smooth, and if it is also held by
-# several arms. Rough tables beside a smooth one on which arms agree are seldom true.
+# several arms. Many rough tables beside a smooth one on which arms agree are seldom true.
 ROUGH, SMOOTH, AGREED = -7.0, -2.0, 8.0
+PER_ROUGH_TABLE = 1.5  # the odds rise from SMOOTH to AGREED by this for each different rough table
 # Per table, for a held or smooth common over the mean, which also fits the bend that clipping gives a table
 HEAD_START = 1.0
 
@@ -106,7 +107,8 @@ def _judge(tables: Tables, sizes: np.ndarray, tolerance: float) -> Repair:
     rows = evidence.candidates(tables, sizes, own, CANDIDATES)
     accounts = Accounts(tables, filled[rows], _mean_of_others(tables))
     holders, smooth = np.r_[sizes[rows], 0], np.r_[is_smooth[rows], False]
-    priors = np.where(smooth, np.where(holders > 1, AGREED, SMOOTH), ROUGH)
+    agreed = min(SMOOTH + PER_ROUGH_TABLE * np.count_nonzero(~is_smooth), AGREED)
+    priors = np.where(smooth, np.where(holders > 1, agreed, SMOOTH), ROUGH)
 
     views = evidence.SAME, evidence.SCALED, evidence.OPPOSED
     noisy, slopes = np.stack([accounts.noisy(*prior) for prior in views], axis=3)
@@ -137,9 +139,7 @@ def _judge(tables: Tables, sizes: np.ndarray, tolerance: float) -> Repair:
     is_rough = noisy.max(axis=(1, 2, 3)) > wandering[:, chosen].max(axis=(1, 2)) + ROUGHNESS
     chances[~is_rough[:, None] & (holders < 2)] = 0
     by_common = chances.sum(axis=(2, 3))
-    is_noisy = (by_common.sum(axis=1) > SURE) | (
-        is_rough & (by_common[:, priors == AGREED].sum(axis=1) > 0.5)
-    )
+    is_noisy = (by_common.sum(axis=1) > SURE) | (is_rough & (by_common[:, priors > SMOOTH].sum(axis=1) > 0.5))
     is_noisy &= ~could_be_common
     commons = accounts.commons
     commons[:, -1] += (filled - commons[:, -1]) / len(filled)  # the mean of all is the better estimate
