@@ -10,7 +10,14 @@ from typing import Any, NamedTuple
 import networkx as nx
 import numpy as np
 
-from banditcomm.gosine.graph_weights import WEIGHT_NAMES, agent_order, weighted_edges, without_repeats
+from banditcomm.gosine.graph_weights import (
+    WEIGHT_NAMES,
+    Edge,
+    agent_order,
+    distinct_edges,
+    simple_graph,
+    weighted_edges,
+)
 
 WIDEST_LIST = 4  # columns without a header: two agents, a weight and a time
 UNIX_TIMES = 6e8, 4e9  # from 1989 to 2096
@@ -19,6 +26,7 @@ _TARGET = re.compile(
     r"(target|dst|destination|to|receiver)[ _]?(node)?[ _]?(id)?|(node|id)[ _]?2", re.IGNORECASE
 )
 _NOT_A_WEIGHT = re.compile(r"|id|key|label|year|t|ts|unixts|.*(time|date).*")
+_COMMENTED_NUMBERS = re.compile(r"^([\d\s.,;e+-]*\d\s*)#.*")
 _KONECT = re.compile(r"(?P<form>a?sym|bip)\b\s*(?P<multigraph>positive|multi)?")
 
 
@@ -37,13 +45,14 @@ def read_table(text: str, lists_edges: bool) -> Any:
         if line.lstrip().startswith(("#", "%")):
             comments.append(line.strip("#% \t").lower())
         elif line.strip(' \t,;|"'):
-            lines[number] = re.sub(r"^([\d\s.,;e+-]*\d\s*)#.*", r"\1", line)  # a comment may follow numbers
+            lines[number] = _COMMENTED_NUMBERS.sub(r"\1", line) if "#" in line else line
     if not lines:
         raise ValueError("it holds no edges and no matrix")
     konect = _KONECT.match(comments[0]) if comments else None
     directed = konect["form"] == "asym" if konect else _declared_direction(" ".join(comments))
     if any(line.rstrip().endswith("}") for line in lines.values()):
-        return _simple(_with_attributes(list(lines.values())), directed)
+        parsed = _with_attributes(list(lines.values()))
+        return _simple(list(parsed), weighted_edges(parsed), directed)
     separator = max("\t;|,", key=lambda mark: sum(mark in line for line in lines.values()))
     rows = [Row(number, _cells(line, separator)) for number, line in lines.items()]
     header, rows = _split_header(rows, [_cells(comment, separator) for comment in comments])
@@ -53,17 +62,23 @@ def read_table(text: str, lists_edges: bool) -> Any:
             return matrix
     if konect and konect["form"] == "bip":
         rows = _with_sides_apart(rows)
-    edges = _edges(header, rows)
+    edges, typed = _edges(header, rows)
     if konect and konect["multigraph"]:  # whose repeats add up
-        return edges if directed else _edges(header, rows, nx.MultiGraph)
-    return _simple(edges, True if edges.graph["typed"] else directed)
+        graph = nx.MultiDiGraph() if directed else nx.MultiGraph()
+        graph.add_weighted_edges_from(edges)
+        return graph
+    return _simple([end for u, v, _ in edges for end in (u, v)], edges, True if typed else directed)
 
 
 def _cells(line: str, separator: str) -> list[str]:
     """Spaces separate cells if the separator is absent, or if they part the line's first two numbers."""
     if separator not in line or re.match(r"\s*[\d.]+ +[\d.]", line):
         separator, line = " ", " ".join(line.split())
-    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    if '"' in line:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    else:  # the same, and several times quicker
+        cells = line.split(separator)
+    cells = [cell.strip() for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
     return cells
@@ -71,8 +86,10 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _number(cell: str) -> float | None:
     """A comma is a decimal point, but for one that could mark thousands, which makes the cell no number."""
+    if "," in cell and re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
+        return None
     try:
-        return None if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell) else float(cell.replace(",", "."))
+        return float(cell.replace(",", "."))
     except ValueError:
         return None
 
@@ -172,19 +189,19 @@ def _with_sides_apart(rows: list[Row]) -> list[Row]:
     ]
 
 
-def _edges(header: list[str], rows: list[Row], kind: Any = nx.MultiDiGraph) -> Any:
-    """Every row as an edge. The graph is `typed` if rows say whether they are directed, as Gephi's do."""
+def _edges(header: list[str], rows: list[Row]) -> tuple[list[Edge], bool]:
+    """Every row as an edge, and whether some rows say that they are directed, as Gephi's do."""
     names = [name.lower() for name in header]
     source, target = _end_columns(header) or (0, 1)
     weights = _named_weights(names, rows, {source, target}) if header else _third_column(rows)
     types = [row.cell(names.index("type")).lower() if "type" in names else "" for row in rows]
-    edges = kind(typed="directed" in types)
+    edges: list[Edge] = []
     for row, weight, direction in zip(rows, weights, types, strict=True):
         u, v = _agent(row, source), _agent(row, target)
-        edges.add_edge(u, v, weight=weight)
+        edges.append((u, v, weight))
         if direction == "undirected":
-            edges.add_edge(v, u, weight=weight)
-    return edges
+            edges.append((v, u, weight))
+    return edges, "directed" in types
 
 
 def _named_weights(names: list[str], rows: list[Row], ends: set[int]) -> list[float]:
@@ -205,7 +222,9 @@ def _third_column(rows: list[Row]) -> list[float]:
     for row in rows:
         if len(row.cells) > WIDEST_LIST:
             raise ValueError(f"line {row.line} has more than two agents, a weight and a time; add a header")
-    if all(re.match(r"\d{4}-\d\d-\d\d", row.cell(2)) for row in rows):
+    if all(len(row.cells) < 3 for row in rows) or all(
+        re.match(r"\d{4}-\d\d-\d\d", row.cell(2)) for row in rows
+    ):
         return [1.0] * len(rows)
     weights = _numbers([Row(row.line, ["", "", row.cell(2) or "1"]) for row in rows], 2)
     in_range = UNIX_TIMES[0] < min(weights) and max(weights) < UNIX_TIMES[1]
@@ -228,18 +247,18 @@ def _declared_direction(comments: str) -> bool | None:
     return True if re.search(r"\bdirected\b", comments) else None
 
 
-def _simple(edges: Any, directed: bool | None) -> Any:
+def _simple(nodes: list[Any], edges: list[Edge], directed: bool | None) -> Any:
     """A list that does not declare its direction is undirected, unless a pair's two ways differ."""
     if directed is not None:
-        return without_repeats(edges, directed)
-    arcs = without_repeats(edges, directed=True)
-    weights = {(u, v): weight for u, v, weight in weighted_edges(arcs) if u != v}
-    both_ways = [(u, v) for u, v in weights if (v, u) in weights]
-    if any(weights[u, v] != weights[v, u] for u, v in both_ways):
-        return arcs
-    if 0 < len(both_ways) < len(weights) and nx.is_strongly_connected(arcs):
+        return simple_graph(nodes, distinct_edges(edges, directed), directed)
+    arcs = distinct_edges(edges, directed=True)
+    pairs = [(u, v) for u, v in arcs if u != v]
+    both_ways = [(u, v) for u, v in pairs if (v, u) in arcs]
+    if any(arcs[u, v] != arcs[v, u] for u, v in both_ways):
+        return simple_graph(nodes, arcs, directed=True)
+    if 0 < len(both_ways) < len(pairs) and nx.is_strongly_connected(simple_graph(nodes, arcs, directed=True)):
         fix = "Add a first line '# directed' or '# undirected'"
         raise ValueError(
             f"it lists some pairs both ways and some one way, so its direction is unclear. {fix}"
         )
-    return arcs.to_undirected()
+    return simple_graph(nodes, arcs, directed=False)

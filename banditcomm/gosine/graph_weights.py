@@ -12,6 +12,8 @@ from banditcomm.common import checks
 from banditcomm.common.checks import InputError
 from banditcomm.gosine.settings import MOST_AGENTS
 
+Edge = tuple[Any, Any, float]
+
 WEIGHT_NAMES = ("weight", "weights", "value")  # of an attribute or a column, in any case; the first counts
 _NUMERAL = re.compile(r"-?\d{1,100}")
 
@@ -61,7 +63,7 @@ def agent_order(nodes: Iterable[Any]) -> list[Any]:
     return nodes
 
 
-def weighted_edges(graph: Any) -> list[tuple[Any, Any, float]]:
+def weighted_edges(graph: Any) -> list[Edge]:
     """Each edge with its weight. Without one, it has the default that GraphML declared, or else 1."""
     defaults, edges = graph.graph.get("edge_default", {}), list(iter(graph.edges(data=True)))
     names = {str(name).lower(): name for name in set(defaults).union(*[about for _, _, about in edges])}
@@ -120,12 +122,25 @@ def _check_rows(weights: Any) -> None:
         raise InputError("graph", f"{problem}. {hint if columns.any() else 'It looks transposed'}")
 
 
+def distinct_edges(edges: Iterable[Edge], directed: bool) -> dict[tuple[Any, Any], float]:
+    """The weight of each pair. A file may list an edge again, but not with another weight."""
+    weights: dict[tuple[Any, Any], float] = {}
+    for u, v, weight in edges:
+        pair = (v, u) if not directed and (v, u) in weights else (u, v)
+        if pair in weights and weights[pair] != weight:
+            raise ValueError(
+                f"the edge {u} to {v} has the weights {weights[pair]:g} and {weight:g}; list it once"
+            )
+        weights[pair] = weight
+    return weights
+
+
+def simple_graph(nodes: Iterable[Any], weights: Mapping[tuple[Any, Any], float], directed: bool) -> Any:
+    graph = nx.DiGraph() if directed else nx.Graph()
+    graph.add_nodes_from(nodes)
+    graph.add_weighted_edges_from((u, v, weight) for (u, v), weight in weights.items())
+    return graph
+
+
 def without_repeats(graph: Any, directed: bool) -> Any:
-    """A file's edges as a simple graph. An edge may be listed again, but not with another weight."""
-    simple = nx.DiGraph() if directed else nx.Graph()
-    simple.add_nodes_from(graph)
-    for u, v, weight in weighted_edges(graph):
-        if simple.has_edge(u, v) and (first := simple[u][v]["weight"]) != weight:
-            raise ValueError(f"the edge {u} to {v} has the weights {first:g} and {weight:g}; list it once")
-        simple.add_edge(u, v, weight=weight)
-    return simple
+    return simple_graph(graph, distinct_edges(weighted_edges(graph), directed), directed)
