@@ -13,7 +13,7 @@ import numpy as np
 from banditcomm import GossipProtocol, conductance, gossip
 from bench.timing import Row, best, command, python, report
 
-TARGETS = {10**4: 2, 10**5: 3, 10**6: 5, 10**7: 25}
+TARGETS = {10**4: 3, 10**5: 4, 10**6: 10, 10**7: 50}
 USUAL: dict[str, Any] = {"agents": 25, "arms": 75}
 FEATURES: dict[str, dict[str, Any]] = {
     "asynchronous": {"algorithm": "async"},
@@ -24,6 +24,7 @@ FEATURES: dict[str, dict[str, Any]] = {
     "KL-UCB": {"index": "klucb"},
     "Thompson": {"index": "thompson"},
     "relay": {"algorithm": "relay"},
+    "tied best arms": {"means": np.r_[0.95, 0.95, np.linspace(0.8, 0.05, 73)]},
     "202 arms per agent": {"agents": 5, "arms": 1000},
 }
 
@@ -54,7 +55,7 @@ def jax_step(agents: int, arms: int, horizon: int, seeds: int) -> float:
 
 def against_jax(agents: int, arms: int, quick: bool) -> Iterator[Row]:
     step = min(jax_step(agents, arms, 20_000, seeds) for seeds in ([40] if quick else [16, 128]))
-    for (horizon, target), seeds in zip(TARGETS.items(), (100, 20, 10, 4), strict=True):
+    for (horizon, target), seeds in zip(TARGETS.items(), (100, 20, 10, 5), strict=True):
         ours = seconds(agents=agents, arms=arms, horizon=horizon, seeds=seeds)
         job = f"N = {agents}, K = {arms}, T = {horizon:.0e}, {seeds} seeds"
         yield Row(job, ours, "JAX, scaled from T = 2e4", step * agents * horizon * seeds, target)

@@ -15,11 +15,11 @@ from banditcomm.gosine.budgets import phases
 from banditcomm.gosine.graphs import Graph, build_graph
 from banditcomm.gosine.indices import KlUcb, RelayIndex, Thompson, Ucb
 from banditcomm.gosine.job import GossipJob, OwnFunction, strategy
-from banditcomm.gosine.own import check_function
+from banditcomm.gosine.own import check_function, require_compiled
 from banditcomm.gosine.own_exchange import check_protocol
 from banditcomm.gosine.results import GossipResult
 from banditcomm.gosine.settings import DEFAULT_ARMS, MOST_ARMS, GossipSettings
-from banditcomm.gosine.state import ASYNCHRONOUS, IN_PYTHON, NEVER, SYNCHRONOUS, Bandit, Network
+from banditcomm.gosine.state import ASYNCHRONOUS, IN_PYTHON, NEVER, SKIP_NEVER, SYNCHRONOUS, Bandit, Network
 from banditcomm.runner.simulation import simulation
 
 MOST_CHECKPOINTS, MOST_POOLED_PULLS = 10**5, 10**13
@@ -37,9 +37,9 @@ def gossip(given: GossipSettings) -> GossipJob:
     skip = not callable(given.index) if given.skip is None else given.skip
     bandit = _bandit(given, algorithm, graph.agents, means, steps)
     if callable(given.index):
-        check_function(given.index, bandit.horizon, bandit.batch, skip)
+        check_function(index.function, index.fingerprint, bandit.horizon, bandit.batch, skip)
     width = min(network.sticky + 2, len(means))
-    skip_below, shortlist = strategy(index, width, algorithm.pooling is not None)
+    skips, shortlist = strategy(index, width, algorithm.pooling is not None)
     fast_elimination = given.fast_elimination and gossips
     described = {
         "algorithm": "own" if algorithm is OWN else given.algorithm,
@@ -68,7 +68,7 @@ def gossip(given: GossipSettings) -> GossipJob:
         index=index,
         protocol=getattr(protocols, algorithm.protocol or "Gosine")(fast_elimination),
         own_protocol=given.algorithm if algorithm is OWN else None,
-        bandit=bandit._replace(skip_below=skip_below if skip else 0.0, shortlist=shortlist),
+        bandit=bandit._replace(skips=skips if skip else SKIP_NEVER, shortlist=shortlist),
         network=network,
         width=width,
         checkpoints=steps,
@@ -158,6 +158,7 @@ def _index(given: GossipSettings, sticky: int) -> tuple[Any, str, float | None]:
             raise InputError("index", "the relay has its own form of klucb, and takes no other index")
         return RelayIndex(alpha or 3.0, sticky), "klucb", alpha or 3.0
     if callable(index):
+        require_compiled(index)
         frozen = freeze("index", index)
         return OwnFunction(*frozen), f"own index {frozen.digest}", None
     name = checks.choice("index", "ucb" if index is None else index, INDICES)

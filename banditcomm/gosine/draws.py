@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from banditcomm.compiled.jit import body, inline
 from banditcomm.compiled.rng import Key, child, normal, uniform
 
@@ -36,12 +38,17 @@ def beta(key: Key, a: float, b: float) -> float:
     return x / (x + _gamma(child(key, 1), b))
 
 
+_SMALL_TAILS = np.array(
+    [math.lgamma(x) - (x - 0.5) * math.log(x) + x - 0.5 * math.log(2 * math.pi) for x in range(1, 30)]
+)
+
+
 @inline
 def _stirling_tail(k: float) -> float:
     """ln k! less Stirling's formula for it, taken at k + 1."""
     x = k + 1.0
     if x < 30.0:
-        return math.lgamma(x) - (x - 0.5) * math.log(x) + x - 0.9189385332046728
+        return _SMALL_TAILS[int(k)]
     return (1.0 / 12.0 - (1.0 / 360.0 - 1.0 / (1260.0 * x * x)) / (x * x)) / x
 
 

@@ -1,21 +1,23 @@
-"""A round moves every agent to its next stop and then lets them gossip. The CPU loops; a GPU launches.
+"""A pass moves every agent to its next stop and then lets them gossip. The CPU loops; a GPU launches.
 
 Agents do not interact within a phase, so each has its own clock. `work_limit` bounds the scores that an agent
-computes in a round, which keeps every kernel call short and Ctrl-C prompt without changing any result.
+computes in a pass, which keeps every kernel call short and Ctrl-C prompt without changing any result.
 """
 
 from typing import Any
 
 from banditcomm.compiled.jit import body, inline, kernel
+from banditcomm.gosine.costs import SHORTEST_PHASE, skipping_is_cheaper
 from banditcomm.gosine.dispatch import by_class
 from banditcomm.gosine.exchange import deal, exchange
 from banditcomm.gosine.indices import Thompson, summarise
-from banditcomm.gosine.lockstep import FEWEST_LANES, TILE_LANES, Tile, join, step_together
 from banditcomm.gosine.pulls import next_stop
 from banditcomm.gosine.skipping import skip_ahead
-from banditcomm.gosine.state import Bandit, Network, Record, State
+from banditcomm.gosine.state import SKIP_ALWAYS, SKIP_IF_CHEAPER, Bandit, Network, Record, State
 from banditcomm.gosine.stepping import sample_each_step, step_alone
 from banditcomm.gosine.thinning import thin_ahead
+from banditcomm.gosine.tiles import COLUMNS, Tile
+from banditcomm.gosine.together import fits_a_tile, step_together
 
 
 @by_class
@@ -37,10 +39,20 @@ def _sample_on(
 
 
 @inline
-def _ready(bandit: Bandit, agent: Record) -> bool:
+def _should_skip(index: Any, bandit: Bandit, agent: Record, slots: Any) -> bool:
+    if agent.clock < SHORTEST_PHASE * agent.phase:
+        return False
+    if bandit.skips == SKIP_IF_CHEAPER:
+        switch_rate = (agent.switches + 1) / (agent.clock - agent.reviewed + 1)
+        return skipping_is_cheaper(index, agent, slots, switch_rate)
+    return bandit.skips == SKIP_ALWAYS
+
+
+@inline
+def _ready(index: Any, bandit: Bandit, agent: Record, slots: Any) -> bool:
     """Choose between stepping and skipping, if that is due. False if the agent must wait for others."""
     if agent.clock == agent.review:
-        agent.skipping = int(agent.switches + 1 < bandit.skip_below * (agent.clock - agent.reviewed + 1))
+        agent.skipping = int(_should_skip(index, bandit, agent, slots))
         agent.switches, agent.reviewed = 0, agent.clock
         agent.review = agent.clock + max(256, agent.clock // 4)
     agent.work = 0
@@ -50,7 +62,7 @@ def _ready(bandit: Bandit, agent: Record) -> bool:
 @body
 def advance(lane: int, index: Any, bandit: Bandit, state: State, work_limit: int) -> None:
     agent, slots = state.agents[lane], state.slots[lane]
-    if _ready(bandit, agent):
+    if _ready(index, bandit, agent, slots):
         for slot in range(agent.arms):
             summarise(index, slots, slot)
         play_on(index, bandit, agent, slots, state.curves[lane], work_limit)
@@ -65,18 +77,14 @@ def _advance_all(index: Any, bandit: Bandit, state: State, tile: Tile | None, wo
             advance(lane, index, bandit, state, work_limit)
             continue
         agent = state.agents[lane]
-        if _ready(bandit, agent):
-            if agent.skipping:
+        if _ready(index, bandit, agent, state.slots[lane]):
+            if agent.skipping or not fits_a_tile(index, agent):
                 advance(lane, index, bandit, state, work_limit)
             else:
-                join(index, bandit, state, tile, count, lane)
+                tile.columns[0].lane[count] = lane
                 count += 1
-        if count == TILE_LANES or lane == lanes - 1:
-            if count >= FEWEST_LANES:
-                step_together(index, bandit, state, tile, count, work_limit)
-            else:
-                for column in range(count):
-                    advance(tile.columns[0].lane[column], index, bandit, state, work_limit)
+        if count == COLUMNS or (count and lane == lanes - 1):
+            step_together(index, bandit, state, tile, count, work_limit)
             count = 0
 
 
@@ -87,7 +95,7 @@ def deal_all(count: int, bandit: Bandit, network: Network, state: State) -> None
 
 
 @kernel
-def run_rounds(
+def run_passes(
     index: Any,
     protocol: Any,
     bandit: Bandit,
@@ -96,7 +104,7 @@ def run_rounds(
     tile: Tile | None,
     work_limit: int,
 ) -> None:
-    """Play rounds until no agent can go on, or the agents have done `work_limit` each on average."""
+    """Make passes until no agent can go on, or the agents have done `work_limit` each on average."""
     left, busy = work_limit * len(state.agents), 1
     while left > 0 and busy:
         _advance_all(index, bandit, state, tile, work_limit)

@@ -66,13 +66,13 @@ def neighbour(network: Network, who: int, point: float) -> int:
     return network.neighbours[low]
 
 
-@body
+@inline
 def _update_recommendation(protocol: Any, state: State, lane: int) -> None:
     slots = state.slots[lane]
     copy_tally(slots[recommend(protocol, state.agents[lane], slots)], state.recommendations[lane])
 
 
-@body
+@inline
 def _end_phase(protocol: Any, bandit: Bandit, network: Network, state: State, lane: int) -> None:
     agent, slots, who = state.agents[lane], state.slots[lane], lane % network.agents
     sender = lane - who + neighbour(network, who, ask(protocol, agent))

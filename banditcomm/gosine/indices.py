@@ -65,10 +65,10 @@ def summarise(index: Any, slots: Any, slot: int) -> None:
 
 
 @inline
-def note_nan(agent: Record, held: Record, step: int) -> None:
+def note_nan(agent: Record, pulls: int, wins: int, step: int) -> None:
     """Keep the first place where a user's index was NaN, for the error message."""
     if not agent.nan_step:
-        agent.nan_step, agent.nan_pulls, agent.nan_wins = step, held.pulls, held.wins
+        agent.nan_step, agent.nan_pulls, agent.nan_wins = step, pulls, wins
 
 
 @level.register(Ucb)
@@ -111,6 +111,16 @@ def kl_upper(p: float, room: float) -> float:
             break
         y -= move
     return q - rest * move * (1.0 + 0.5 * move)
+
+
+@inline
+def kl_falls_short(p: float, room: float, bar: float) -> bool:
+    """Whether `kl_upper(p, room)` is below `bar`, by more than its own error."""
+    q = bar - 1e-10
+    if not p < q < 1.0:
+        return False
+    divergence = p * math.log(p / q + 1e-300) + (1.0 - p) * math.log((1.0 - p) / (1.0 - q))
+    return divergence > room + 1e-14
 
 
 @level.register(KlUcb)

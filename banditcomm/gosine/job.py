@@ -1,6 +1,5 @@
 """A validated gossip simulation: its memory, its launches and its outputs."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,11 +12,24 @@ from banditcomm.gosine import engine
 from banditcomm.gosine.exchange import deal, exchange
 from banditcomm.gosine.graphs import GraphSummary
 from banditcomm.gosine.indices import Ucb
-from banditcomm.gosine.lockstep import TILE_LANES, new_tile
-from banditcomm.gosine.own import own_index, uncached_rounds
+from banditcomm.gosine.own import own_index, uncached_passes
 from banditcomm.gosine.own_exchange import OwnExchange
 from banditcomm.gosine.own_protocol import GossipProtocol
-from banditcomm.gosine.state import AGENT, CHECKPOINT, NEVER, SLOT, TALLY, Bandit, Network, State
+from banditcomm.gosine.packs import SIZE
+from banditcomm.gosine.state import (
+    AGENT,
+    CHECKPOINT,
+    NEVER,
+    SKIP_ALWAYS,
+    SKIP_IF_CHEAPER,
+    SKIP_NEVER,
+    SLOT,
+    TALLY,
+    Bandit,
+    Network,
+    State,
+)
+from banditcomm.gosine.tiles import CACHE_BYTES, COLUMNS, new_tile
 from banditcomm.runner.job import Arrays, Machine
 
 CALL_WORK = 2**22  # scores in one kernel call, a fraction of a second with the dearest index
@@ -37,15 +49,14 @@ class OwnFunction:
     fingerprint: str
 
 
-def strategy(index: Any, width: int, pooled: bool) -> tuple[float, bool]:
-    """`Bandit.skip_below` and `Bandit.shortlist`. They decide the speed and the draws, but not their law.
+def strategy(index: Any, width: int, pooled: bool) -> tuple[int, bool]:
+    """`Bandit.skips` and `Bandit.shortlist`. They decide the speed and the draws, but not their law.
 
-    Stepping pays only for a cheap index and many agents, and only while a step, whose cost in a tile grows
-    with the arms held, is cheaper than the jumps between two switches of arm.
+    Stepping can pay only in a tile, which takes a cheap index and many agents.
     """
     cheap = isinstance(index, Ucb | OwnFunction)
     steps = cheap and not pooled and width <= WIDEST_TILE
-    return (3.0 + 0.2 * width) / 250 if steps else math.inf, width > FEW_ARMS or not cheap
+    return SKIP_IF_CHEAPER if steps else SKIP_ALWAYS, width > FEW_ARMS or not cheap
 
 
 @dataclass(frozen=True)
@@ -81,20 +92,20 @@ class GossipJob:
         if self.own_protocol is not None:
             records += PYTHON_BYTES + 128 * self.width
         lane = records + 2 * len(self.checkpoints) * CHECKPOINT.itemsize + 8
-        tile = 16 * self.width * TILE_LANES if self._tiled else 0
+        tile = 32 * self.width * SIZE + 2 * CACHE_BYTES if self._tiled else 0
         return self.network.agents * lane + 8 * len(self.bandit.means) + tile + 16
 
     @property
     def grain(self) -> int:
-        """The seeds that run together on the CPU: enough to fill a tile, or to share Python's overhead."""
+        """The seeds that run together on the CPU: to fill a few tiles, or to share Python's overhead."""
         if not self._tiled and self.bandit.horizon * self.network.agents > SHORT_RUN:
             return 1
-        return max(1, min(TILE_LANES // self.network.agents, BATCH_BYTES // self.working_bytes()))
+        return max(1, min(4 * COLUMNS // self.network.agents, BATCH_BYTES // self.working_bytes()))
 
     @property
     def _tiled(self) -> bool:
         cheap = isinstance(self.index, Ucb | OwnFunction)
-        return cheap and self.bandit.batch == 1 and self.bandit.skip_below < math.inf
+        return cheap and self.bandit.batch == 1 and self.bandit.skips != SKIP_ALWAYS
 
     @property
     def _capacity(self) -> int:
@@ -140,13 +151,13 @@ class GossipJob:
     def _simulate(self, seeds: range, machine: Machine) -> Arrays:
         bandit, network, state = machine.put((self.bandit, self.network, self._allocate(seeds)))
         machine.for_each(deal, engine.deal_all, len(seeds), bandit, network, state)
-        play_rounds = self._rounds(machine, bandit, network, state)
+        make_passes = self._passes(machine, bandit, network, state)
 
         def play() -> None:
             """Up to the horizon, or under a user's protocol to the end of the phase."""
             while machine.get(state.busy).any():
                 machine.poll()
-                play_rounds()
+                make_passes()
                 if isinstance(self.index, OwnFunction):
                     self._report_nan(machine.get(state.agents), seeds)
 
@@ -161,12 +172,12 @@ class GossipJob:
         agents, curves = machine.get(state.agents), machine.get(state.curves)
         return self._outputs(agents.reshape(shape), curves.reshape(*shape, -1)) | counts
 
-    def _rounds(self, machine: Machine, bandit: Bandit, network: Network, state: State) -> Callable[[], None]:
+    def _passes(self, machine: Machine, bandit: Bandit, network: Network, state: State) -> Callable[[], None]:
         """A function that plays on for a fraction of a second."""
-        index, run_rounds, lanes = self.index, engine.run_rounds, len(state.agents)
+        index, run_passes, lanes = self.index, engine.run_passes, len(state.agents)
         if isinstance(index, OwnFunction):
-            index = own_index(index.function, index.fingerprint, bandit.skip_below > 0)
-            run_rounds = uncached_rounds()
+            index = own_index(index.function, index.fingerprint, bandit.skips != SKIP_NEVER)
+            run_passes = uncached_passes()
 
         def launch() -> None:
             machine.launch(engine.advance, lanes, index, bandit, state, min(GPU_WORK // lanes, 2**17))
@@ -174,9 +185,9 @@ class GossipJob:
 
         if machine.is_gpu:
             return launch
-        tile = new_tile(state, bandit.horizon) if self._tiled else None
+        tile = new_tile(self.width, rough=isinstance(index, Ucb)) if self._tiled else None
         work_limit = max(CALL_WORK // lanes, 16 * self.width)
-        return partial(run_rounds, index, self.protocol, bandit, network, state, tile, work_limit)
+        return partial(run_passes, index, self.protocol, bandit, network, state, tile, work_limit)
 
     def _report_nan(self, agents: np.ndarray, seeds: range) -> None:
         for lane in np.flatnonzero(agents["nan_step"])[:1].tolist():

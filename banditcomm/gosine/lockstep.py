@@ -1,146 +1,176 @@
-"""Stepping in vector registers: on the CPU a tile of agents takes each step together, one to a column."""
+"""Stepping in vector registers: at each step, every slot of every agent in a pack of columns is scored.
+
+A leader's counts are fetched and put back under masks, as gathers and scatters are slow.
+"""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from banditcomm.compiled.jit import body, inline
-from banditcomm.gosine.indices import level, note_nan, scale, score, summarise
-from banditcomm.gosine.pulls import next_stop, record_checkpoint, uniform_bits
-from banditcomm.gosine.state import NEVER, Bandit, Record, State, record
+from banditcomm.gosine.dispatch import by_class
+from banditcomm.gosine.indices import UNTRIED, Ucb, level, note_nan, score
+from banditcomm.gosine.packs import SIZE, Pack, as_floats, load, lowest_bit, repeat, store, true_bits, where
+from banditcomm.gosine.pulls import uniform_bits
+from banditcomm.gosine.screening import NEAR, rough_leaders, rough_summary, settle
+from banditcomm.gosine.state import Record, State
+from banditcomm.gosine.tiles import CACHED_SLOTS, Counts, Tile, counts_of, counts_where, whole_packs
 
-TILE_LANES = 128
-FEWEST_LANES = 6  # that repay the set-up of a vector loop
-SCALES = 2**16
-
-_VECTOR = (TILE_LANES + 8,)
-_ROW = record(average=("f8", _VECTOR), scale=("f8", _VECTOR))
-_LEAD = record(top=("f8", _VECTOR), leader=("i8", _VECTOR))
-_COLUMNS = record(
-    key=("u8", _VECTOR),
-    # Asynchronous agents start and stop at their own steps. `first` and `flat_slot` are the places in
-    # `Tile.slots` of an agent's first slot and of its leader.
-    **dict.fromkeys(
-        ["lane", "first", "start", "stop", "last", "switches", "bits", "flat_slot"], ("i8", _VECTOR)
-    ),
-)
+LAST_STEP = 2**31 - 1  # as rows count in 32 bits
+DROPPED_BITS = 23  # of the 53 in a draw and in a cutoff; they are read only if the others are equal
+UNUSED = -1  # in place of the pulls of a slot that holds no arm
 
 
-class Tile(NamedTuple):
-    """Scratch with agents side by side at fixed offsets, so that loops over them vectorise."""
-
-    rows: np.ndarray  # (width,) _ROW
-    leads: np.ndarray  # (2,) _LEAD
-    columns: np.ndarray  # (1,) _COLUMNS
-    slots: np.ndarray  # a flat view of the state's
-    scales: np.ndarray  # `scale` by the number of pulls
+@by_class
+def _summary(index: Any, pulls: Pack, wins: Pack) -> tuple[Pack, Pack]:
+    """The average and the scale."""
+    count = as_floats(pulls, np.float64)
+    return as_floats(wins, np.float64) / count, count
 
 
-def new_tile(state: State, horizon: int) -> Tile:
-    rows, scales = np.zeros(state.slots.shape[1], _ROW), np.zeros(min(horizon + 1, SCALES))
-    return Tile(rows, np.zeros(2, _LEAD), np.zeros(1, _COLUMNS), state.slots.ravel(), scales)
+@_summary.register(Ucb)
+def _ucb_summary(index: Ucb, pulls: Pack, wins: Pack) -> tuple[Pack, Pack]:
+    return rough_summary(pulls, wins)
 
 
 @inline
-def join(index: Any, bandit: Bandit, state: State, tile: Tile, column: int, lane: int) -> None:
-    agent, slots, columns = state.agents[lane], state.slots[lane], tile.columns[0]
-    columns.lane[column], columns.first[column] = lane, lane * len(slots)
-    columns.key[column] = agent.reward_key
-    columns.start[column], columns.stop[column] = agent.clock, min(next_stop(agent), bandit.horizon)
-    columns.last[column], columns.switches[column] = agent.last, 0
-    for slot in range(len(slots)):
-        summarise(index, slots, slot)
-        tile.rows[slot].average[column] = slots[slot].average if slot < agent.arms else -math.inf
-        tile.rows[slot].scale[column] = slots[slot].scale
+def _fill(index: Any, state: State, columns: Record, rows: Any, column: int) -> None:
+    """Copy in the agents of the pack that starts at `column`."""
+    for place in range(SIZE):
+        agent, slots = state.agents[columns.lane[column + place]], state.slots[columns.lane[column + place]]
+        columns.short_start[column + place] = min(columns.start[column + place], LAST_STEP)
+        columns.short_stop[column + place] = min(columns.stop[column + place], LAST_STEP)
+        for slot in range(len(rows)):
+            held, row = slots[slot], rows[slot]
+            row.pulls[place] = held.pulls if slot < agent.arms else UNUSED
+            row.wins[place], row.cutoff[place] = held.wins, held.cutoff >> DROPPED_BITS
+    for slot in range(len(rows)):
+        row, pulls = rows[slot], load(rows[slot].pulls, 0)
+        average, scale = _summary(index, pulls, load(row.wins, 0))
+        untried = min(UNTRIED, np.finfo(row.average.dtype).max)
+        store(row.average, 0, where(pulls == UNUSED, -math.inf, where(pulls == 0, untried, average)))
+        store(row.scale, 0, where(pulls > 0, scale, 0.0))
 
 
 @inline
-def _choose(index: Any, tile: Tile, count: int, step: int) -> Record:
-    """Each agent's top score and leader.
-
-    Passes alternate between two buffers, as an update in place compiles to a masked store, slow on AMD.
-    """
-    now, rows, lead, spare = level(index, step), tile.rows, tile.leads[0], tile.leads[1]
-    for column in range(count):
-        lead.top[column] = score(index, rows[0].average[column], rows[0].scale[column], now)
-        lead.leader[column] = 0
-    for first in range(1, len(rows), 4):  # four slots a pass quarter the traffic to the buffers
-        for column in range(count):
-            top, leader = lead.top[column], lead.leader[column]
-            for offset in range(4):
-                slot = np.uint64(min(first + offset, len(rows) - 1))
-                value = score(index, rows[slot].average[column], rows[slot].scale[column], now)
-                top, leader = (value, first + offset) if value > top else (top, leader)
-            spare.top[column], spare.leader[column] = top, leader
-        lead, spare = spare, lead
-    return lead
+def _copy_back(state: State, lane: int, rows: Any, place: int) -> None:
+    for slot in range(state.agents[lane].arms):
+        held = state.slots[lane, slot]
+        held.pulls, held.wins = rows[slot].pulls[place], rows[slot].wins[place]
 
 
 @inline
-def _draw(columns: Record, lead: Record, count: int, step: int) -> bool:
-    """Draw each agent's reward bits and locate its leader, or -1 if it waits. False if a score was NaN."""
-    faults = 0
-    for column in range(count):
-        playing = -np.int64((columns.start[column] < step) & (step <= columns.stop[column]))
-        change = (lead.leader[column] - columns.last[column]) & playing
-        columns.switches[column] += change != 0
-        columns.last[column] += change
-        columns.flat_slot[column] = (columns.first[column] + lead.leader[column]) | ~playing
-        columns.bits[column] = uniform_bits(columns.key[column], step - 1)
-        faults += (lead.top[column] == math.inf) & playing
-    return faults == 0
+def _playing(columns: Record, column: int, step: int) -> Pack:
+    return (load(columns.short_start, column) < step) & (load(columns.short_stop, column) >= step)
 
 
 @inline
-def _pull(index: Any, tile: Tile, columns: Record, count: int) -> None:
-    for column in range(count):
-        if columns.flat_slot[column] >= 0:
-            held, row = tile.slots[columns.flat_slot[column]], tile.rows[np.uint64(columns.last[column])]
-            pulls, wins = held.pulls + 1, held.wins + (columns.bits[column] < held.cutoff)
-            held.pulls, held.wins = pulls, wins
-            row.average[column] = wins / pulls
-            known = pulls < len(tile.scales)
-            row.scale[column] = tile.scales[np.uint64(pulls)] if known else scale(index, pulls, 0)
+def _visited(columns: Record, rows: Any, column: int, visit: int) -> int:
+    """min(slots, SIZE) visits reach every leader of a pack: one to each slot, or to each column's leader."""
+    return visit if len(rows) <= SIZE else columns.leader[np.uint64(column + visit)]
+
+
+@inline
+def _leaders_counts(columns: Record, rows: Any, column: int) -> Counts:
+    leader, counts = load(columns.leader, column), counts_of(rows[0])
+    for visit in range(min(len(rows), SIZE)):
+        slot = _visited(columns, rows, column, visit)
+        counts = counts_where(leader == slot, rows[np.uint64(slot)], counts)
+    return counts
+
+
+@by_class
+def _choose(index: Any, state: State, tile: Tile, rows: Any, column: int, step: int, now: float) -> Counts:
+    """Set the leaders of the pack that starts at `column`, and return their counts."""
+    columns = tile.columns[0]
+    for slot in range(len(rows)):
+        row = rows[slot]
+        for place in range(tile.pack_size):
+            row.score[place] = score(index, row.average[place], row.scale[place], now)
+    top, leader, counts = load(rows[0].score, 0), repeat(np.int32(0)), counts_of(rows[0])
+    for slot in range(1, len(rows)):
+        value = load(rows[slot].score, 0)
+        ahead = value > top
+        top, leader = where(ahead, value, top), where(ahead, slot, leader)
+        counts = counts_where(ahead, rows[slot], counts)
+    store(columns.leader, column, leader)
+    undefined = true_bits((top == math.inf) & _playing(columns, column, step))
+    while undefined:
+        place = lowest_bit(undefined)
+        undefined &= undefined - 1
+        row = rows[columns.leader[column + place]]
+        note_nan(state.agents[columns.lane[column + place]], row.pulls[place], row.wins[place], step)
+    return counts
+
+
+@_choose.register(Ucb)
+def _ucb_choose(
+    index: Ucb, state: State, tile: Tile, rows: Any, column: int, step: int, now: float
+) -> Counts:
+    columns = tile.columns[0]
+    if len(rows) <= CACHED_SLOTS:
+        leader, counts, top, second = rough_leaders(rows, now)
+        store(columns.leader, column, leader)
+    else:  # the scan's counts go unused, so the compiler drops their loads
+        leader, _, top, second = rough_leaders(rows, now)
+        store(columns.leader, column, leader)
+        counts = _leaders_counts(columns, rows, column)
+    if true_bits(second >= NEAR * top) and settle(index, rows, columns.leader[column:], counts, top, now):
+        return _leaders_counts(columns, rows, column)
+    return counts
+
+
+@inline
+def _pays(state: State, columns: Record, column: int, step: int, cutoff: Pack) -> Pack:
+    undecided = true_bits(load(columns.draw, column) == cutoff)
+    while undecided:
+        at = column + lowest_bit(undecided)
+        undecided &= undecided - 1
+        if uniform_bits(columns.key[at], step - 1) < state.slots[columns.lane[at], columns.leader[at]].cutoff:
+            columns.draw[at] = -1
+    return load(columns.draw, column) < cutoff
+
+
+@inline
+def _update(index: Any, columns: Record, rows: Any, column: int, step: int, pulls: Pack, wins: Pack) -> None:
+    """Give the leaders of the agents that play this step their new tallies."""
+    average, scale = _summary(index, pulls, wins)
+    playing, last = _playing(columns, column, step), load(columns.last, column)
+    leader, switches = where(playing, load(columns.leader, column), last), load(columns.switches, column)
+    store(columns.switches, column, where(leader != last, switches + 1, switches))
+    store(columns.last, column, leader)
+    pulled = where(playing, leader, -1)
+    for visit in range(min(len(rows), SIZE)):
+        slot = _visited(columns, rows, column, visit)
+        changed, row = pulled == slot, rows[np.uint64(slot)]
+        store(row.pulls, 0, where(changed, pulls, load(row.pulls, 0)))
+        store(row.wins, 0, where(changed, wins, load(row.wins, 0)))
+        store(row.average, 0, where(changed, average, load(row.average, 0)))
+        store(row.scale, 0, where(changed, scale, load(row.scale, 0)))
 
 
 @body
-def _lockstep(index: Any, state: State, tile: Tile, count: int, clock: int, goal: int) -> None:
-    columns, count = tile.columns[0], (count + 7) & ~7  # whole vectors leave no scalar remainder
-    for step in range(clock + 1, goal + 1):
-        lead = _choose(index, tile, count, step)
-        if not _draw(columns, lead, count, step):
-            for column in range(count):
-                if columns.flat_slot[column] >= 0 and lead.top[column] == math.inf:
-                    note_nan(state.agents[columns.lane[column]], tile.slots[columns.flat_slot[column]], step)
-        _pull(index, tile, columns, count)
-
-
-@body
-def step_together(index: Any, bandit: Bandit, state: State, tile: Tile, count: int, work_limit: int) -> None:
-    """`step_alone` for the first `count` agents that joined the tile, with the same outcome."""
-    if tile.scales[1] == 0.0:
-        for pulls in range(1, len(tile.scales)):
-            tile.scales[pulls] = scale(index, pulls, 0)
-    columns, clock, goal, recorded = tile.columns[0], NEVER, 0, NEVER
-    for column in range(count):
-        clock, goal = min(clock, columns.start[column]), max(goal, columns.stop[column])
-        recorded = min(recorded, state.agents[columns.lane[column]].recorded)
-    for column in range(count, TILE_LANES):
-        columns.stop[column] = 0
-    goal = min(goal, clock + 1 + work_limit // len(tile.rows))
-    while clock < goal:
-        reached = min(goal, bandit.checkpoints[recorded])
-        _lockstep(index, state, tile, count, clock, reached)
-        clock = reached
-        if clock == bandit.checkpoints[recorded]:
-            recorded += 1
-            for column in range(count):
-                lane = columns.lane[column]
-                if columns.flat_slot[column] >= 0:
-                    record_checkpoint(bandit, state.agents[lane], state.slots[lane], state.curves[lane])
-    for column in range(count):
-        agent = state.agents[columns.lane[column]]
-        agent.clock = max(agent.clock, min(goal, columns.stop[column]))
-        agent.last, agent.work = columns.last[column], (agent.clock - columns.start[column]) * agent.arms
-        agent.switches += columns.switches[column]
+def score_every_slot(index: Any, state: State, tile: Tile, count: int, clock: int, goal: int) -> None:
+    """Play a stretch, for as many packs at a time as the tile has rows for."""
+    columns = tile.columns[0]
+    for first in range(0, count, len(tile.rows) * SIZE):
+        stop = min(first + len(tile.rows) * SIZE, count)
+        packs = whole_packs(stop - first) // SIZE
+        for pack in range(packs):
+            _fill(index, state, columns, tile.rows[pack], first + pack * SIZE)
+        for step in range(clock + 1, goal + 1):
+            now = level(index, step)
+            for offset in range(packs * SIZE):
+                at = np.uint64(first + offset)
+                columns.draw[at] = uniform_bits(columns.key[at], step - 1) >> DROPPED_BITS
+            for pack in range(packs):
+                rows, column = tile.rows[pack], first + pack * SIZE
+                pulls, wins, cutoff = _choose(index, state, tile, rows, column, step, now)
+                wins = where(_pays(state, columns, column, step, cutoff), wins + 1, wins)
+                _update(index, columns, rows, column, step, pulls + 1, wins)
+        for offset in range(stop - first):
+            if (
+                columns.start[first + offset] < goal
+            ):  # an agent further on may have counts that rows cannot hold
+                _copy_back(state, columns.lane[first + offset], tile.rows[offset // SIZE], offset % SIZE)

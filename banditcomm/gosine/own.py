@@ -13,27 +13,33 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 from banditcomm.common.checks import InputError
-from banditcomm.compiled.frozen import freeze
 from banditcomm.compiled.jit import OPTIONS
-from banditcomm.gosine.engine import play_on, run_rounds
+from banditcomm.gosine.engine import play_on, run_passes
 from banditcomm.gosine.indices import UNTRIED, score
 from banditcomm.gosine.stepping import step_alone
 
 Function = Callable[[float, float, float], float]
 _FORM = "an @njit function of (mean, pulls, t) that returns a number"
 _built: dict[tuple[str, bool], Any] = {}
+_probes: dict[str, Any] = {}  # each function compiled alone, which takes longer than many a run
 _building = threading.Lock()
 
 
-def check_function(function: Any, horizon: int, batch: int, skip: bool) -> None:
-    """Try the function on a grid of arguments: it must compile, repeat itself, and to skip, be monotone."""
+def require_compiled(function: Any) -> None:
     if not hasattr(function, "py_func"):
         raise InputError("index", f"must be the name of an index or {_FORM}; decorate it with numba.njit")
-    plain = freeze("index", function).function.py_func
-    try:
-        compiled = numba.njit("float64(float64, float64, float64)", **OPTIONS)(plain)
-    except (NumbaError, TypeError) as error:
-        raise InputError("index", f"must be {_FORM}, but Numba says: {error}") from None
+
+
+def check_function(function: Any, fingerprint: str, horizon: int, batch: int, skip: bool) -> None:
+    """Try a frozen function on a grid: it must compile, repeat itself, and to skip, be monotone."""
+    if fingerprint not in _probes:
+        try:
+            _probes[fingerprint] = numba.njit("float64(float64, float64, float64)", **OPTIONS)(
+                function.py_func
+            )
+        except (NumbaError, TypeError) as error:
+            raise InputError("index", f"must be {_FORM}, but Numba says: {error}") from None
+    compiled = _probes[fingerprint]
     steps = np.unique(np.geomspace(2, horizon + 2, 12).round())
     axes = np.linspace(0, 1, 11), np.unique(np.append(1, steps * batch)), steps
     grid = list(itertools.product(*axes))
@@ -73,6 +79,6 @@ def _build(function: Any, name: str, skip: bool) -> Any:
 
 
 @cache
-def uncached_rounds() -> Any:
+def uncached_passes() -> Any:
     """The engine's kernel without its disk cache, which could not tell when a user's function changed."""
-    return numba.njit(nogil=True, **OPTIONS)(getattr(run_rounds, "py_func", run_rounds))
+    return numba.njit(nogil=True, **OPTIONS)(getattr(run_passes, "py_func", run_passes))

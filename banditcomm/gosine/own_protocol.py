@@ -43,7 +43,7 @@ class GossipProtocol:
     """
 
     def recommend(self, me: Agent) -> Any:
-        """The message for any agent that asks in this round: an arm, or a tuple of an arm and numbers."""
+        """The message for any agent that asks in this phase: an arm, or a tuple of an arm and numbers."""
         raise NotImplementedError
 
     def ask(self, me: Agent, neighbours: np.ndarray) -> Any:

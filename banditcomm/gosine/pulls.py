@@ -10,7 +10,8 @@ from banditcomm.gosine.draws import beta, binomial, exponential
 from banditcomm.gosine.state import CERTAIN, Bandit, Record
 
 FEW_PULLS = 8  # are quickest drawn one by one,
-FEW_FAILURES = 8  # and few failures by the gaps between them
+FEW_FAILURES = 8  # and few failures by the gaps between them,
+HIGH_CREDIT = 0.3  # unless a win earns this credit, which means that failures are common and the gaps short
 
 
 @inline
@@ -30,20 +31,30 @@ def _in_a_block(key: Key, count: int, spare: int, failure: float) -> tuple[int, 
 
 
 @inline
+def failure_chance(held: Record) -> float:
+    return (CERTAIN - held.cutoff) / CERTAIN
+
+
+@inline
 def until_failure(
-    key: Key, held: Record, first: int, count: int, spare: int, singly: bool
+    key: Key, held: Record, first: int, count: int, spare: float, credit: float, singly: bool
 ) -> tuple[int, int]:
-    """Draw `count` rewards from pull `first` on, but stop at failure `spare + 1`: (pulls, failures)."""
+    """Draw `count` rewards from pull `first` on, but stop when failures exceed `spare`: (pulls, failures).
+
+    Each win adds `credit` to `spare`, except in a block, which only stops the sooner for that.
+    """
     pulls = failures = 0
-    if singly or count <= FEW_PULLS:
-        while pulls < count and failures <= spare:
+    failure = failure_chance(held)
+    few_failures = min(spare, count * failure) <= FEW_FAILURES
+    if singly or count <= FEW_PULLS or (few_failures and credit > HIGH_CREDIT):
+        while pulls < count and failures <= spare + credit * (pulls - failures):
             failures += int(uniform_bits(key, first + pulls) >= held.cutoff)
             pulls += 1
         return pulls, failures
-    block, failure = child(key, first), (CERTAIN - held.cutoff) / CERTAIN
-    if min(spare, count * failure) > FEW_FAILURES:
-        return _in_a_block(block, count, spare, failure)
-    while failures <= spare:
+    block = child(key, first)
+    if not few_failures:
+        return _in_a_block(block, count, int(spare), failure)
+    while failures <= spare + credit * (pulls - failures):
         successes = exponential(block, failures) * held.streak_scale
         if successes >= count - pulls:
             return count, failures
@@ -71,8 +82,10 @@ def record_checkpoint(bandit: Bandit, agent: Record, slots: Any, curve: Any) -> 
 
 
 @inline
-def pull(bandit: Bandit, agent: Record, slots: Any, curve: Any, slot: int, steps: int, spare: int) -> int:
-    """Play a slot for `steps` steps, or through the step of failure `spare + 1`. Returns the failures.
+def pull(
+    bandit: Bandit, agent: Record, slots: Any, curve: Any, slot: int, steps: int, spare: float, credit: float
+) -> int:
+    """Play a slot for `steps` steps, or through that in which `until_failure` stops. Returns the failures.
 
     Regret is linear along the way, so checkpoints are filled in without stopping at them.
     """
@@ -81,7 +94,7 @@ def pull(bandit: Bandit, agent: Record, slots: Any, curve: Any, slot: int, steps
     pulls = failures = 0
     while pulls < count:  # a second pass completes the batch in which the first one stopped
         drawn, failed = until_failure(
-            agent.reward_key, held, first + pulls, count - pulls, spare, bandit.singly
+            agent.reward_key, held, first + pulls, count - pulls, spare, credit, bandit.singly
         )
         pulls, failures, spare = pulls + drawn, failures + failed, batch
         steps = pulls if batch == 1 else (pulls + batch - 1) // batch

@@ -47,7 +47,7 @@ AGENT = record(
     switches="i8",  # changes of arm since then
     last="i8",  # the slot last pulled
     skipping="i8",
-    work="i8",  # scores computed in this round
+    work="i8",  # scores computed in this pass
     top="f8",  # the shortlist holds the arms that may come within `depth` of `top` in `span` steps
     depth="f8",
     span="f8",
@@ -58,6 +58,7 @@ AGENT = record(
 
 # Who ends phases: the kernels, for all agents at once or for each at its own time; or a protocol in Python.
 SYNCHRONOUS, ASYNCHRONOUS, IN_PYTHON = range(3)
+SKIP_NEVER, SKIP_IF_CHEAPER, SKIP_ALWAYS = range(3)
 
 
 class Bandit(NamedTuple):
@@ -68,7 +69,7 @@ class Bandit(NamedTuple):
     checkpoints: np.ndarray  # increasing, and ending in NEVER
     horizon: int
     batch: int  # pulls per step
-    skip_below: float = 0.0  # an agent skips ahead once it switches arms less often than this, per step
+    skips: int = SKIP_NEVER
     shortlist: bool = False
     singly: bool = False  # draw a jump's rewards one by one, so that skipping follows stepping's trajectory
 

@@ -151,12 +151,12 @@ def thin_ahead(
             arrival = exponential(key, 0)
             if finite and arrival >= hazard:
                 quiet = int(min(arrival / (hazard + 1e-300), stop - agent.clock))
-                spare -= pull(bandit, agent, slots, curve, leader, max(quiet, 1), spare)
+                spare -= pull(bandit, agent, slots, curve, leader, max(quiet, 1), spare, 0.0)
                 arrival = -math.log1p(uniform(key, 1) * math.expm1(-hazard))  # given a proposal at this step
                 if spare < 0 or agent.clock >= min(stop, bandit.horizon):
                     break
             winner = _winner(agent, slots, leader, threshold, arrival)
-            failures = pull(bandit, agent, slots, curve, winner, 1, bandit.batch)
+            failures = pull(bandit, agent, slots, curve, winner, 1, bandit.batch, 0.0)
             if winner == leader:
                 spare -= failures
             else:

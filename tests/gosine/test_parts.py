@@ -12,11 +12,12 @@ from scipy import stats
 from banditcomm.compiled.rng import stream
 from banditcomm.gosine import draws
 from banditcomm.gosine.budgets import phases
-from banditcomm.gosine.indices import KlUcb, Ucb, kl_upper, level, scale, score
+from banditcomm.gosine.indices import KlUcb, Ucb, kl_falls_short, kl_upper, level, scale, score
 from banditcomm.gosine.pulls import until_failure
 from banditcomm.gosine.state import AGENT, CERTAIN, SLOT
 from banditcomm.gosine.thinning import _choose_threshold, _set_hazard, _winner
 from tests.gosine import reference
+from tests.gosine.tools import assert_same_law
 
 
 def value(index, mean, pulls, t):
@@ -56,7 +57,7 @@ def sample(count, trials, chance, spare):
     for i in range(count):
         out[0, i] = draws.binomial(stream(i, 0), trials, chance)
         out[1, i] = draws.beta(stream(i, 1), spare + 1.0, float(trials))
-        out[2, i], out[3, i] = until_failure(stream(i, 2), held, i, trials, spare, False)
+        out[2, i], out[3, i] = until_failure(stream(i, 2), held, i, trials, spare, 0.0, False)
     return out
 
 
@@ -142,3 +143,27 @@ def test_logarithmic_phases_end_as_soon_as_the_budget_allows(name, power):
 def test_spellings_of_a_budget_agree(spellings):
     read = [phases(spelling, 10**4) for spelling in spellings]
     assert all(each.name == read[0].name and np.array_equal(each.ends, read[0].ends) for each in read)
+
+
+@numba.njit
+def credited(count, chance, spare, credit, singly):
+    held = np.zeros(1, SLOT)[0]
+    held.cutoff, held.streak_scale = int(chance * CERTAIN), -1 / math.log(chance)
+    out = np.empty((2, count))
+    for i in range(count):
+        out[0, i], out[1, i] = until_failure(stream(i, singly), held, 0, 300, spare, credit, singly)
+    return out
+
+
+def test_gaps_between_failures_stop_where_single_draws_do():
+    by_gaps, singly = (credited(50_000, 0.9, 2.5, 0.1, singly) for singly in (False, True))
+    for got, want in zip(by_gaps, singly, strict=True):
+        assert_same_law(got, want)
+
+
+@given(st.floats(0, 1) | st.sampled_from([0.0, 1.0]), st.floats(1e-12, 50), st.floats(-1e-3, 1e-3))
+@settings(max_examples=300, derandomize=True, deadline=None)
+def test_the_quick_test_rules_out_only_lower_kl_scores(p, room, offset):
+    value = kl_upper(p, room)
+    assert not kl_falls_short(p, room, value - abs(offset))
+    assert kl_falls_short(p, room, value + 1e-3) or value + 1e-3 >= 1

@@ -1,17 +1,20 @@
-"""Numbers and stored settings of release 0.1.0. A change here strands users' folders and published runs."""
+"""Recorded numbers and stored settings. A change here strands users' folders and published runs.
+
+They are those of release 0.1.0, except where UCB skips ahead.
+"""
 
 import pytest
 
 from banditcomm import gossip
 
-# Settings, then the final regret and the messages, each summed over three seeds of 20,000 steps.
+# Settings, then the final regret and the messages, each summed over three seeds, by default of 20,000 steps.
 RECORDED = [
-    ({"index": "ucb", "algorithm": "gosine"}, 1303.399189, 1215),
-    ({"index": "ucb", "algorithm": "async"}, 1405.275225, 1111),
+    ({"index": "ucb", "algorithm": "gosine"}, 1306.791171, 1215),
+    ({"index": "ucb", "algorithm": "async"}, 1402.156396, 1111),
     ({"index": "ucb", "algorithm": "no_comm"}, 8323.308018, 0),
-    ({"index": "ucb", "algorithm": "full"}, 923.400811, 900000),
-    ({"index": "ucb", "algorithm": "full_batched"}, 782.713514, 900000),
-    ({"index": "ucb", "fast_elimination": True, "graph": "ring", "shuffle": True}, 1222.721622, 1215),
+    ({"index": "ucb", "algorithm": "full"}, 940.676306, 900000),
+    ({"index": "ucb", "algorithm": "full_batched"}, 769.843243, 900000),
+    ({"index": "ucb", "fast_elimination": True, "graph": "ring", "shuffle": True}, 1214.97009, 1215),
     ({"index": "klucb", "algorithm": "gosine"}, 135.891622, 1215),
     ({"index": "klucb", "algorithm": "async"}, 191.513243, 1111),
     ({"index": "klucb", "algorithm": "full_batched"}, 98.052703, 900000),
@@ -22,16 +25,17 @@ RECORDED = [
     ({"index": "thompson", "fast_elimination": True, "graph": "ring", "shuffle": True}, 478.92009, 1215),
     ({"algorithm": "relay"}, 82.798198, 1215),
     ({"algorithm": "relay", "fast_elimination": True, "graph": "star", "shuffle": True}, 250.085405, 1215),
-    ({"agents": 2, "arms": 3}, 949.25, 162),
+    ({"agents": 2, "arms": 3}, 951.125, 162),
     ({"skip": False}, 1306.791171, 1215),
-    ({"budget": [5, 50, 20000]}, 13439.307117, 135),
+    ({"budget": [5, 50, 20000]}, 13434.187297, 135),
     ({"agents": 3, "arms": 100}, 7187.069931, 243),
+    ({"horizon": 10**6}, 2577.764505, 4500),
 ]
 
 
 @pytest.mark.parametrize("given, regret, messages", RECORDED)
 def test_the_numbers_are_those_recorded(given, regret, messages):
-    result = gossip(horizon=20_000, seeds=3, **given)
+    result = gossip(seeds=3, **{"horizon": 20_000} | given)
     assert result.regret.sum() == pytest.approx(regret, abs=1e-5) and result["messages"].sum() == messages
 
 

@@ -1,6 +1,5 @@
 """Skipping is exact, and nothing but the settings and the seed decides a run."""
 
-import math
 import subprocess
 import sys
 from unittest import mock
@@ -11,10 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from banditcomm import gossip
+from banditcomm.gosine.state import SKIP_ALWAYS
 from banditcomm.runner.job import Machine, Stopped
 from tests.gosine.tools import assert_same_arrays, assert_same_law, job, outputs
 
-ALWAYS = {"skip_below": math.inf}
+ALWAYS = {"skips": SKIP_ALWAYS}
 CASES = [
     {},
     {"algorithm": "async", "graph": "ring"},

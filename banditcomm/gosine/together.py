@@ -1,0 +1,84 @@
+"""`step_alone` for a tile of agents, with the same outcome, by `lockstep` or `following`."""
+
+from typing import Any
+
+from banditcomm.compiled.jit import body, inline
+from banditcomm.gosine.costs import following_is_cheaper
+from banditcomm.gosine.dispatch import by_class
+from banditcomm.gosine.following import follow_leaders
+from banditcomm.gosine.indices import Ucb
+from banditcomm.gosine.lockstep import LAST_STEP, score_every_slot
+from banditcomm.gosine.pulls import next_stop, record_checkpoint
+from banditcomm.gosine.screening import EXACT_COUNTS
+from banditcomm.gosine.state import NEVER, Bandit, Record, State
+from banditcomm.gosine.tiles import Tile, whole_packs
+
+
+@by_class
+def fits_a_tile(index: Any, agent: Record) -> bool:
+    return next_stop(agent) <= LAST_STEP
+
+
+@fits_a_tile.register(Ucb)
+def _ucb_fits_a_tile(index: Ucb, agent: Record) -> bool:
+    return True
+
+
+@by_class
+def _play_stretch(index: Any, state: State, tile: Tile, count: int, clock: int, goal: int) -> None:
+    score_every_slot(index, state, tile, count, clock, goal)
+
+
+@_play_stretch.register(Ucb)
+def _play_ucb_stretch(index: Ucb, state: State, tile: Tile, count: int, clock: int, goal: int) -> None:
+    if goal > EXACT_COUNTS or following_is_cheaper(state.slots.shape[1], tile.columns[0].switch_rate):
+        follow_leaders(index, state, tile, count, clock, goal)
+    else:
+        score_every_slot(index, state, tile, count, clock, goal)
+
+
+@inline
+def _join(bandit: Bandit, state: State, columns: Record, count: int) -> tuple[int, int, int]:
+    """Set up the columns. Returns their earliest clock, their last stop, and their next checkpoint."""
+    clock, goal, recorded = NEVER, 0, NEVER
+    for column in range(count):
+        agent = state.agents[columns.lane[column]]
+        columns.start[column], columns.stop[column] = agent.clock, min(next_stop(agent), bandit.horizon)
+        columns.key[column], columns.last[column], columns.switches[column] = agent.reward_key, agent.last, 0
+        clock, goal = min(clock, agent.clock), max(goal, columns.stop[column])
+        recorded = min(recorded, agent.recorded)
+    for column in range(count, whole_packs(count)):  # these fill the last pack, and never play
+        columns.lane[column], columns.start[column], columns.stop[column] = columns.lane[0], 0, 0
+    return clock, goal, recorded
+
+
+@inline
+def _leave(state: State, columns: Record, count: int, goal: int) -> None:
+    steps = switches = 0
+    for column in range(count):
+        agent = state.agents[columns.lane[column]]
+        taken = max(min(goal, columns.stop[column]) - agent.clock, 0)
+        agent.clock += taken
+        agent.last, agent.work = columns.last[column], taken * agent.arms
+        agent.switches += columns.switches[column]
+        steps, switches = steps + taken, switches + columns.switches[column]
+    columns.switch_rate = switches / steps
+
+
+@body
+def step_together(index: Any, bandit: Bandit, state: State, tile: Tile, count: int, work_limit: int) -> None:
+    """Move the agents whose lanes are in the first `count` columns towards their next stops."""
+    columns = tile.columns[0]
+    clock, goal, recorded = _join(bandit, state, columns, count)
+    goal = min(goal, clock + 1 + work_limit // state.slots.shape[1])
+    while clock < goal:
+        reached = min(goal, bandit.checkpoints[recorded])
+        _play_stretch(index, state, tile, count, clock, reached)
+        clock = reached
+        if clock == bandit.checkpoints[recorded]:
+            recorded += 1
+            for column in range(count):
+                lane = columns.lane[column]
+                if columns.start[column] < clock <= columns.stop[column]:
+                    record_checkpoint(bandit, state.agents[lane], state.slots[lane], state.curves[lane])
+    _leave(state, columns, count, goal)
