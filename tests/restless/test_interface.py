@@ -57,9 +57,9 @@ def test_a_saved_result_keeps_its_policies(result, tmp_path):
     loaded, states = banditcomm.load(tmp_path / "run.npz"), np.random.default_rng(0).random((11, 6))
     assert_same(loaded, result)
     for method in "comm", "consensus":
-        actions = loaded.policy(method, seed=4).actions(states)
-        np.testing.assert_array_equal(actions, result.policy(method, seed=4).actions(states))
-        np.testing.assert_array_equal(actions[3], loaded.policy(method, seed=4).actions(states[3]))
+        actions = loaded.policy(method, seed=5).actions(states)
+        np.testing.assert_array_equal(actions, result.policy(method, seed=5).actions(states))
+        np.testing.assert_array_equal(actions[3], loaded.policy(method, seed=5).actions(states[3]))
         assert 0 < actions.sum(axis=1).max() <= result.settings["budget"]
         assert not loaded.policy(method).actions(states, budget=0).any()
 
