@@ -9,11 +9,10 @@ import math
 
 from banditcomm.compiled.jit import body, inline
 from banditcomm.gosine.indices import Ucb, level, score, summarise
-from banditcomm.gosine.packs import SIZE, load, lowest_bit, true_bits, where
-from banditcomm.gosine.pulls import uniform_bits
-from banditcomm.gosine.state import Record, State
+from banditcomm.gosine.packs import SIZE, load, lowest_bit, store, true_bits, where
+from banditcomm.gosine.state import NEVER, Record, State
 from banditcomm.gosine.stepping import highest
-from banditcomm.gosine.tiles import Tile, whole_packs
+from banditcomm.gosine.tiles import Tile, reward_bits, whole_packs
 
 CLEARANCE = 1e-12  # over the chord, which covers all rounding
 WORD = 64
@@ -50,14 +49,17 @@ def _put_back(index: Ucb, state: State, columns: Record, column: int, clock: int
 
 @inline
 def _pull_leaders(columns: Record, count: int, step: int) -> None:
-    for column in range(whole_packs(count)):
-        paid = uniform_bits(columns.key[column], step - 1) < columns.cutoff[column]
-        columns.wins[column] += 1.0 if paid else 0.0
+    for column in range(0, count, SIZE):
+        wins, paid = (
+            load(columns.wins, column),
+            reward_bits(columns, column, step) < load(columns.cutoff, column),
+        )
+        store(columns.wins, column, where(paid, wins + 1.0, wins))
 
 
 @inline
 def _in_doubt(columns: Record, column: int, clock: int, now: float) -> int:
-    """A bit for each column of a pack whose leader does not clear the chord, or which starts or stops here.
+    """A bit for each column of a pack whose leader does not clear the chord.
 
     This is wins / pulls + now / sqrt(pulls) < chord, without the division and the root.
     """
@@ -65,7 +67,7 @@ def _in_doubt(columns: Record, column: int, clock: int, now: float) -> int:
     chord = load(columns.intercept, column) + load(columns.slope, column) * now
     shortfall = chord * pulls - load(columns.wins, column)
     shortfall = where(shortfall > 0.0, shortfall, 0.0)
-    return true_bits((shortfall * shortfall > now * now * pulls) | (load(columns.due, column) == clock))
+    return true_bits(shortfall * shortfall > now * now * pulls)
 
 
 @inline
@@ -77,19 +79,33 @@ def _doubtful_columns(columns: Record, first: int, count: int, clock: int, now: 
     return doubtful
 
 
+@inline
+def _start_and_stop(columns: Record, count: int, clock: int, goal: int, step: int) -> int:
+    """Put in doubt the agents that start or stop after `step`. Returns the next step after which any does."""
+    soonest = NEVER
+    for column in range(count):
+        start, stop = max(columns.start[column], clock), min(columns.stop[column], goal)
+        if start < stop:
+            if step in (start, stop):
+                columns.intercept[column] = math.inf
+            soonest = min(soonest, start if step < start else stop if step < stop else NEVER)
+    return soonest
+
+
 @body
 def follow_leaders(index: Ucb, state: State, tile: Tile, count: int, clock: int, goal: int) -> None:
     """Play a stretch. A column whose agent is not playing has a chord that anything clears."""
-    columns, later = tile.columns[0], level(index, goal)
+    columns, later, due = tile.columns[0], level(index, goal), clock
     for column in range(whole_packs(count)):
-        start, lane = max(columns.start[column], clock), columns.lane[column]
-        columns.due[column] = start if start < min(columns.stop[column], goal) else -1
+        lane = columns.lane[column]
         columns.intercept[column], columns.slope[column], columns.other_steps[column] = -math.inf, 0.0, -1.0
         for slot in range(state.agents[lane].arms):
             summarise(index, state.slots[lane], slot)
-    for step in range(clock, goal + 1):  # the first only brings in the agents that are due
+    for step in range(clock, goal + 1):  # the first only brings in the agents that start at once
         now = level(index, step + 1)
         _pull_leaders(columns, count, step)
+        if step == due:
+            due = _start_and_stop(columns, count, clock, goal, step)
         for first in range(0, count, WORD):
             doubtful = _doubtful_columns(columns, first, count, step, now)
             while doubtful:
@@ -97,8 +113,7 @@ def follow_leaders(index: Ucb, state: State, tile: Tile, count: int, clock: int,
                 doubtful &= doubtful - 1
                 if step > max(columns.start[column], clock):
                     _put_back(index, state, columns, column, step)
-                columns.due[column] = min(columns.stop[column], goal)
-                if step < columns.due[column]:
+                if step < min(columns.stop[column], goal):
                     _take_leader(index, state, columns, column, step, now, later)
                 else:
                     columns.intercept[column] = -math.inf

@@ -11,11 +11,19 @@ import numpy as np
 from banditcomm.compiled.jit import body, inline
 from banditcomm.gosine.dispatch import by_class
 from banditcomm.gosine.indices import UNTRIED, Ucb, level, note_nan, score
-from banditcomm.gosine.packs import SIZE, Pack, as_floats, load, lowest_bit, repeat, store, true_bits, where
+from banditcomm.gosine.packs import SIZE, Pack, convert, load, lowest_bit, repeat, store, true_bits, where
 from banditcomm.gosine.pulls import uniform_bits
 from banditcomm.gosine.screening import NEAR, rough_leaders, rough_summary, settle
 from banditcomm.gosine.state import Record, State
-from banditcomm.gosine.tiles import CACHED_SLOTS, Counts, Tile, counts_of, counts_where, whole_packs
+from banditcomm.gosine.tiles import (
+    CACHED_SLOTS,
+    Counts,
+    Tile,
+    counts_of,
+    counts_where,
+    reward_bits,
+    whole_packs,
+)
 
 LAST_STEP = 2**31 - 1  # as rows count in 32 bits
 DROPPED_BITS = 23  # of the 53 in a draw and in a cutoff; they are read only if the others are equal
@@ -25,8 +33,8 @@ UNUSED = -1  # in place of the pulls of a slot that holds no arm
 @by_class
 def _summary(index: Any, pulls: Pack, wins: Pack) -> tuple[Pack, Pack]:
     """The average and the scale."""
-    count = as_floats(pulls, np.float64)
-    return as_floats(wins, np.float64) / count, count
+    count = convert(pulls, np.float64)
+    return convert(wins, np.float64) / count, count
 
 
 @_summary.register(Ucb)
@@ -151,19 +159,28 @@ def _update(index: Any, columns: Record, rows: Any, column: int, step: int, pull
 
 
 @body
-def score_every_slot(index: Any, state: State, tile: Tile, count: int, clock: int, goal: int) -> None:
-    """Play a stretch, for as many packs at a time as the tile has rows for."""
+def score_every_slot(
+    index: Any, state: State, tile: Tile, count: int, clock: int, goal: int, resumes: bool
+) -> None:
+    """Play a stretch, for as many packs at a time as the tile has rows for.
+
+    If it `resumes` the same agents' last stretch, and they all fit, the rows hold them already.
+    """
     columns = tile.columns[0]
     for first in range(0, count, len(tile.rows) * SIZE):
         stop = min(first + len(tile.rows) * SIZE, count)
         packs = whole_packs(stop - first) // SIZE
-        for pack in range(packs):
-            _fill(index, state, columns, tile.rows[pack], first + pack * SIZE)
+        if not resumes or count > len(tile.rows) * SIZE:
+            for pack in range(packs):
+                _fill(index, state, columns, tile.rows[pack], first + pack * SIZE)
         for step in range(clock + 1, goal + 1):
             now = level(index, step)
-            for offset in range(packs * SIZE):
-                at = np.uint64(first + offset)
-                columns.draw[at] = uniform_bits(columns.key[at], step - 1) >> DROPPED_BITS
+            for column in range(first, stop, SIZE):
+                store(
+                    columns.draw,
+                    column,
+                    convert(reward_bits(columns, column, step) >> DROPPED_BITS, np.int32),
+                )
             for pack in range(packs):
                 rows, column = tile.rows[pack], first + pack * SIZE
                 pulls, wins, cutoff = _choose(index, state, tile, rows, column, step, now)

@@ -90,6 +90,8 @@ _operator(operator.sub, partial(_Builder.fsub, flags=["contract"]), _Builder.sub
 _operator(operator.truediv, _Builder.fdiv, _Builder.sdiv, compares=False)
 _operator(operator.and_, _Builder.and_, _Builder.and_, compares=False)
 _operator(operator.or_, _Builder.or_, _Builder.or_, compares=False)
+_operator(operator.xor, _Builder.xor, _Builder.xor, compares=False)
+_operator(operator.rshift, _Builder.lshr, _Builder.lshr, compares=False)  # of unsigned integers
 for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}.items():
     _comparison(getattr(operator, _name), _sign)
 
@@ -159,9 +161,12 @@ def lowest_bit(typing: Any, bits: Any) -> Any:
 
 
 @intrinsic
-def as_floats(typing: Any, integers: Any, kind: Any) -> Any:
+def convert(typing: Any, integers: Any, kind: Any) -> Any:
+    """To floats, or to shorter integers."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.sitofp(values[0], context.get_value_type(signature.return_type))
+        cast = builder.sitofp if isinstance(kind.dtype, types.Float) else builder.trunc
+        return cast(values[0], context.get_value_type(signature.return_type))
 
     return _PackType(kind.dtype)(integers, kind), emit
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from banditcomm.compiled.jit import inline
 from banditcomm.gosine.indices import Ucb, scale, score
-from banditcomm.gosine.packs import Pack, as_floats, load, lowest_bit, repeat, root, true_bits, where
+from banditcomm.gosine.packs import Pack, convert, load, lowest_bit, repeat, root, true_bits, where
 from banditcomm.gosine.state import Record
 from banditcomm.gosine.tiles import CACHED_SLOTS, Counts, counts_of, counts_where
 
@@ -21,8 +21,8 @@ NEAR = 1.0 - 12 * 2.0**-24
 
 @inline
 def rough_summary(pulls: Pack, wins: Pack) -> tuple[Pack, Pack]:
-    inverse = 1.0 / as_floats(pulls, np.float32)
-    return as_floats(wins, np.float32) * inverse, root(inverse)
+    inverse = 1.0 / convert(pulls, np.float32)
+    return convert(wins, np.float32) * inverse, root(inverse)
 
 
 @inline

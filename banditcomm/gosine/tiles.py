@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from banditcomm.compiled.jit import inline
+from banditcomm.compiled.rng import _GOLDEN, mix
 from banditcomm.gosine.packs import SIZE, Pack, aligned_zeros, load, where
 from banditcomm.gosine.state import Record, record
 
@@ -22,8 +23,8 @@ _COLUMNS = record(
     **dict.fromkeys(["last", "switches"], ("i4", COLUMNS)),
     # For `lockstep`: start and stop in 32 bits, and this step's reward bits and choice
     **dict.fromkeys(["short_start", "short_stop", "draw", "leader"], ("i4", COLUMNS)),
-    # For `following`: the next start or stop, the leader, and the chord over its rivals
-    **dict.fromkeys(["due", "cutoff"], ("i8", COLUMNS)),
+    # For `following`: the leader, and the chord over its rivals
+    cutoff=("u8", COLUMNS),
     **dict.fromkeys(["other_steps", "wins", "intercept", "slope"], ("f8", COLUMNS)),
     switch_rate="f8",  # per step of an agent, in the last stretch
 )
@@ -74,6 +75,12 @@ def counts_where(mask: Pack, row: Record, otherwise: Counts) -> Counts:
 
 
 @inline
+def reward_bits(columns: Record, column: int, step: int) -> Pack:
+    """`pulls.uniform_bits` of this step, for a pack of agents."""
+    return mix(load(columns.key, column) + np.uint64(step) * _GOLDEN) >> 11
+
+
+@inline
 def whole_packs(count: int) -> int:
-    """`count` columns rounded up, so that a loop over them leaves no scalar remainder."""
+    """`count` columns, rounded up."""
     return (count + SIZE - 1) & -SIZE

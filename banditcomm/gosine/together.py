@@ -25,16 +25,20 @@ def _ucb_fits_a_tile(index: Ucb, agent: Record) -> bool:
 
 
 @by_class
-def _play_stretch(index: Any, state: State, tile: Tile, count: int, clock: int, goal: int) -> None:
-    score_every_slot(index, state, tile, count, clock, goal)
+def _play_stretch(
+    index: Any, state: State, tile: Tile, count: int, clock: int, goal: int, resumes: bool
+) -> None:
+    score_every_slot(index, state, tile, count, clock, goal, resumes)
 
 
 @_play_stretch.register(Ucb)
-def _play_ucb_stretch(index: Ucb, state: State, tile: Tile, count: int, clock: int, goal: int) -> None:
+def _play_ucb_stretch(
+    index: Ucb, state: State, tile: Tile, count: int, clock: int, goal: int, resumes: bool
+) -> None:
     if goal > EXACT_COUNTS or following_is_cheaper(state.slots.shape[1], tile.columns[0].switch_rate):
         follow_leaders(index, state, tile, count, clock, goal)
     else:
-        score_every_slot(index, state, tile, count, clock, goal)
+        score_every_slot(index, state, tile, count, clock, goal, resumes)
 
 
 @inline
@@ -71,9 +75,10 @@ def step_together(index: Any, bandit: Bandit, state: State, tile: Tile, count: i
     columns = tile.columns[0]
     clock, goal, recorded = _join(bandit, state, columns, count)
     goal = min(goal, clock + 1 + work_limit // state.slots.shape[1])
+    earliest = clock
     while clock < goal:
         reached = min(goal, bandit.checkpoints[recorded])
-        _play_stretch(index, state, tile, count, clock, reached)
+        _play_stretch(index, state, tile, count, clock, reached, clock > earliest)
         clock = reached
         if clock == bandit.checkpoints[recorded]:
             recorded += 1
