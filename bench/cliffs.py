@@ -49,7 +49,14 @@ SIMULATIONS = {
         banditcomm.rmab,
         RmabSettings,
         lambda result: rmab_work(result.settings),
-        [{"methods": "no_comm"}, {"methods": "comm"}, {"methods": "no_comm", "learner": "tabular"}],
+        [
+            {"methods": "no_comm"},
+            {"methods": "comm"},
+            {"methods": "consensus"},
+            {"methods": "no_comm", "learner": "tabular"},
+            {"methods": "no_comm", "learner": "fitted"},
+            {"methods": "nearest", "learner": "tabular", "env": "sis"},
+        ],
         1,
     ),
     "gossip": Simulation(

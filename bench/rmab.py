@@ -11,12 +11,13 @@ from scipy import optimize, sparse
 
 import banditcomm
 from banditcomm.compiled import simd
+from banditcomm.restless.methods.registry import Choice
 from bench.gradient import jump_model, walk
 from bench.timing import Row, best, python, report
 
 # What scalar work costs, in operations of the vectorised network: an arm's step with its share of the
-# planner, a tabular update, and one round's pass through a channel's critic.
-STEP, UPDATE, CRITIC = 800, 300, 800
+# planner, a tabular update, one round's pass through a channel's critic, a fitted sweep, and an arm's plan.
+STEP, UPDATE, CRITIC, SWEEP, PLAN = 800, 300, 800, 200_000, 2 * 10**7
 HARD_SETTINGS: list[dict[str, Any]] = [
     {"learning_rate": 2e-3},
     {"learning_rate": 1e-2},
@@ -85,6 +86,12 @@ def work(settings: dict[str, Any]) -> float:
     learning = network_operations(settings)
     if settings["learner"] == "tabular":
         learning = UPDATE * (steps + settings["replays"])
+    if settings["learner"] == "fitted":
+        fits = min(settings["target_period"], epochs) + epochs // settings["target_period"]
+        learning = UPDATE * steps + SWEEP * (int(0.25 / (1 - settings["discount"])) + 1) * fits / epochs
+    if "consensus" in settings["methods"]:
+        plans = Choice.of("", "consensus", settings["preset"]).schedule(epochs, range(0))
+        learning = UPDATE * steps + PLAN * len(plans) / epochs
     episodes = epochs / settings["eval_period"] * settings["eval_episodes"] + 2 * settings["final_episodes"]
     total = epochs * (learning + STEP * steps) + STEP * episodes * settings["eval_steps"]
     if "comm" in settings["methods"]:
