@@ -7,7 +7,7 @@ from banditcomm.compiled.simd import LANES, WIDEST
 from banditcomm.restless.kernels import network, nodes
 from banditcomm.restless.kernels.distribution import Head, row_length
 from banditcomm.restless.kernels.state import NextCells, Sums
-from banditcomm.restless.kernels.sums import LIST_ENTRIES
+from banditcomm.restless.kernels.tally import LIST_ENTRIES
 from banditcomm.restless.models.grid import Grid
 from banditcomm.runner.job import Machine
 

@@ -18,11 +18,14 @@ from banditcomm.restless.kernels.state import (
     Networks,
     Sums,
 )
-from banditcomm.restless.kernels.sums import LIST_ENTRIES
+from banditcomm.restless.kernels.tally import LIST_ENTRIES
 from banditcomm.restless.models.base import Model
 from banditcomm.restless.q_functions import NetworkQ, TableQ, from_tiles, to_tiles
 from banditcomm.restless.settings import RmabSettings
 from banditcomm.runner.job import Arrays, Machine
+
+# These keep a kernel's call well under a second, and Ctrl-C prompt.
+_ARM_EPOCHS_PER_CALL, _WEIGHT_EPOCHS_PER_CALL = 5000, 10**7
 
 
 class Tables:
@@ -37,6 +40,7 @@ class Tables:
     def __init__(self, model: Model, settings: RmabSettings, seeds: range, machine: Machine) -> None:
         self.machine, self.grid, self.actions = machine, model.grid, len(model.costs)
         self.arms, self.agents = settings.arms, len(seeds) * settings.arms
+        self.epochs_per_call = max(1, _ARM_EPOCHS_PER_CALL // self.arms)
         self.q_size = simd.padded(len(model.grid.centres)) * self.actions
         self.q_function: TableQ | NetworkQ = TableQ(self.grid, self.actions)
 
@@ -147,13 +151,14 @@ class C51(Tables):
         self.nets = machine.put(Networks(layers, head, self.grid.input_scale, state, scratch, others_steps))
         self.q_function = NetworkQ(layers, head)
         self.sums: Sums | None = None
-        self.level = nodes.DIRECT
+        self.level, self.epochs_per_call = nodes.DIRECT, 1
         if settings.gradient == "fast":
             self.sums = machine.put(
                 fast_gradient.allocate(self.grid, layers, head, self.agents, len(scratch))
             )
             self.level = nodes.CELLS if self.grid.finite else 1
             self.q_size = len(self.sums.visits) * LANES * head.actions
+            self.epochs_per_call = max(1, _WEIGHT_EPOCHS_PER_CALL // (self.arms * state.shape[2]))
 
     @staticmethod
     def bytes_per_arm(model: Model, settings: RmabSettings) -> int:

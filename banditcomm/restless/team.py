@@ -7,7 +7,7 @@ import numpy as np
 from banditcomm.common.checks import InputError
 from banditcomm.compiled import simd
 from banditcomm.planning.allocation import sufficient_capacity, workspace
-from banditcomm.restless.kernels import epochs, guard, nodes
+from banditcomm.restless.kernels import epochs, guard
 from banditcomm.restless.kernels.episodes import PlannerScratch, RolloutState
 from banditcomm.restless.kernels.epochs import Evaluation
 from banditcomm.restless.kernels.state import OWN, Channels, Hyperparameters, Learned, SuppliedQ
@@ -19,7 +19,6 @@ from banditcomm.restless.scenario import Scenario, whole_budget
 from banditcomm.restless.settings import RmabSettings
 from banditcomm.runner.job import Machine
 
-_ARM_EPOCHS_PER_CALL = 5000  # keeps a call well under a second, and Ctrl-C prompt
 _PRICE_DECAY = 0.025
 _COUNTED_EPOCHS = 100  # arms that do not learn keep samples only until they are counted
 
@@ -165,9 +164,7 @@ class Team:
             self._take_in_weights()
         while self.epoch < until:
             self.machine.poll()
-            slow = self.machine.get(self.learned.levels).min() == nodes.DIRECT
-            length = 1 if slow else max(1, _ARM_EPOCHS_PER_CALL // self.settings.arms)
-            stop = self.observations.make_room(min(until, self.epoch + length))
+            stop = self.observations.make_room(min(until, self.epoch + self.learner.epochs_per_call))
             self.learner.train(self._seeds, self.rollout, self.hyper, range(self.epoch, stop))
             self.observations.advance(stop)
 

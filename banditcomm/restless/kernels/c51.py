@@ -86,9 +86,8 @@ def sample_gradient(nets: Networks, batch: TrainingBatch, out: np.ndarray) -> No
         predict(nets.layers, head, state[WEIGHTS], activations, scratch[VALUES])
         clear(deltas, outputs, outputs + head.actions * head.atoms * LANES)
         for lane in range(min(LANES, batch.stop - first)):
-            start = (
-                outputs + int(batch.replay[_place(batch, first + lane)][ACTION]) * head.atoms * LANES + lane
-            )
+            action = int(batch.replay[_place(batch, first + lane)][ACTION])
+            start = outputs + action * head.atoms * LANES + lane
             for atom in range(head.atoms):
                 i = uint64(start + atom * LANES)
                 deltas[i] = (activations[i] - targets[uint64(lane * row_length(head) + atom)]) * mean

@@ -11,6 +11,8 @@ from banditcomm.restless.kernels.world import Cells
 
 STATE, ACTION, REWARD, NEXT = range(4)  # the fields of a sample
 OWN, SAMPLES, PLANS, OVERWRITTEN = range(4)  # what an agent does with its sender's Q; see Channels
+
+# The rows of an agent's scratch space. Only GRADIENT outlives the call that fills it.
 SCRATCH_ROWS = 8
 GRADIENT, ACTIVATIONS, DELTAS, VALUES, SHARES, CHOSEN, PROJECTED, WORK = range(SCRATCH_ROWS)
 
@@ -83,7 +85,7 @@ class Sums(NamedTuple):
     levels: np.ndarray  # (agents,): the level that all this was built for, which the guard may have raised
     errors: np.ndarray  # (agents,): the largest error in Q that the guard has let pass
     cells: NextCells
-    lists: np.ndarray  # (1 or agents, 3, size): scratch for `sums.Pending`
+    lists: np.ndarray  # (1 or agents, 3, size): scratch for `tally.Pending`
 
 
 class Networks(NamedTuple):

@@ -81,10 +81,11 @@ def retarget(nets: Networks, sums: Sums, batch: TrainingBatch, level: int, q: np
             _greedy_shares(head.actions, q, level, sums.cells.edges[level, first:], scratch)
             _mix_between_nodes(nets, sums, agent, level, centres)
         for lane in range(LANES):
-            rewards[lane] = reward(
-                batch.cells.observed, agent, cell_of(batch.cells, centres[lane]), centres[lane]
-            )
-        for action in range(head.actions if batch.price > 0 else 1):
+            state = centres[lane]
+            rewards[lane] = reward(batch.cells.observed, agent, cell_of(batch.cells, state), state)
+        for action in range(head.actions):
             earned = load(rewards, 0) - batch.price * batch.costs[action]
             rows = sums.targets[agent, target_at(head, sums, batch, action, first) :]
             project(head, scratch[CHOSEN], earned, batch.discount, scratch[WORK], rows)
+            if batch.price == 0:  # the other actions share these rows
+                break
