@@ -1,9 +1,10 @@
 """The fast gradient's contract: paired with `per_sample`, the mean final return differs by under 0.1%.
 
-Eight arms share a budget of three, so that every Q value matters. At high rates and in long runs training is
-chaotic: a change in the last digit moves a seed's final return by about 1%, whichever gradient is used.
-Those rows need many seeds, so the mean over the last third of the evaluations, which is steadier, is given
-too. `--effort` multiplies the seeds, and 1 takes about ten minutes.
+Eight arms share a budget of three, so that every Q value matters. Once one decision differs, two runs gather
+different samples, and a seed's final return moves by about 1% either way. Seeing 0.1% through that takes
+thousands of seeds. With `--same-samples` the arms train on random actions at a fixed price, so that only the
+gradient differs, and a few seeds are enough. The mean over the last third of the evaluations is given too.
+A verdict is open if its 95% interval reaches past 0.1%. `--effort` multiplies the seeds; 1 takes ten minutes.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from banditcomm.results.stats import Estimate, estimate
 from banditcomm.results.tables import Table
 
 LIMIT = 0.1  # percent
+SAME_SAMPLES = {"epsilon": 1, "epsilon_decay": 1, "price": 0.1, "eval_episodes": 10}
 CASES: list[tuple[dict[str, Any], int]] = [  # settings, and seeds
     ({}, 4),
     ({"epochs": 5000, "buffer": 400}, 12),
@@ -67,13 +69,16 @@ def compare(seeds: int, **settings: Any) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--effort", type=float, default=1)
-    effort, rows = parser.parse_args().effort, []
+    parser.add_argument("--same-samples", action="store_true")
+    arguments, rows = parser.parse_args(), []
+    common = SAME_SAMPLES if arguments.same_samples else {}
     runs = [(env, env, *case) for case in CASES for env in ("synthetic", "armman")]
     for rate in 5e-4, 5e-3:
         runs.append(("a reward with a jump", jump_model(8), {"learning_rate": rate, "buffer": 600}, 30))
     for name, env, settings, seeds in runs:
         changes = ", ".join(f"{key} {value:g}" for key, value in settings.items())
-        rows.append([name, changes, *compare(max(2, round(effort * seeds)), env=env, **settings)])
+        seeds = max(3, round(arguments.effort * seeds))
+        rows.append([name, changes, *compare(seeds, env=env, **settings, **common)])
     header = ["Domain", "Settings", "Seeds", "Final (%)", "", "Last third (%)", "", "Nodes", "Q error (%)"]
     print(Table("The fast gradient's return, less per_sample's", header, rows).markdown())
 
