@@ -90,7 +90,7 @@ class OwnExchange:
                 answers.append(call(lane))
         except Exception as error:
             place, who = divmod(lane, self.network.agents)
-            where = f"seed {self.state.seeds[place]}, phase {self.phase}, agent {who}"
+            where = f"seed {self.state.seeds[place]}, round {self.phase}, agent {who}"
             what = error if isinstance(error, _BadAnswer) else f"raised {type(error).__name__}: {error}"
             raise InputError("algorithm", f"{self.protocol.__name__}.{method} ({where}) {what}") from error
         return answers

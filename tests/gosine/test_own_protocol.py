@@ -183,7 +183,7 @@ def test_a_fault_is_one_error_that_names_the_protocol_seed_and_round(method, ans
             raise answer
         return answer
 
-    words = rf"^algorithm: Mine.{method} \(seed 7, phase 3, agent 2\) (returned .* must|raised KeyError)"
+    words = rf"^algorithm: Mine.{method} \(seed 7, round 3, agent 2\) (returned .* must|raised KeyError)"
     with pytest.raises(InputError, match=words):
         gossip(algorithm=variant(**{method: faulty}), graph="ring", first_seed=7, threads=1, **SMALL)
 
