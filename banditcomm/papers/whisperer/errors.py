@@ -13,7 +13,7 @@ from banditcomm.results import stats
 from banditcomm.results.stats import Estimate, estimate
 from banditcomm.results.tables import Table
 
-SEEDS, QUICK_SEEDS = 40, 2
+SEEDS, QUICK_SEEDS = 30, 2
 OURS, PAPERS = ("solo", "consensus", "pooled"), ("no_comm", "comm")
 KINDS = ("none", *NOISE_KINDS)
 FAINT = "faint, on all"

@@ -65,4 +65,4 @@ PER_ARM: dict[str, Make] = {
 
 
 def make(name: str) -> FiniteModel:
-    return (SHARED | PER_ARM)[name](np.random.default_rng([2027, *name.encode()]))
+    return (SHARED | PER_ARM)[name](np.random.default_rng([2028, *name.encode()]))

@@ -30,6 +30,7 @@ SURE = 0.99  # the chance that a table is noisy, unless its common one is agreed
 RIVAL = 6.0  # a table within these log odds of a chosen common could be the true one, and is left alone
 WITNESSES = 5  # tables that must hold or follow a rough common. A few could just share an error
 ROUGHNESS = 5.0  # log odds for errors over a random walk, if no two arms hold the common
+DISAGREEMENT = 2.0  # log odds per table, if no two arms hold the common and the smooth tables differ
 
 
 class Repair(NamedTuple):
@@ -130,8 +131,11 @@ def _judge(tables: Tables, sizes: np.ndarray, tolerance: float) -> Repair:
     noisy, holders, priors = noisy[:, chosen], holders[chosen], priors[chosen]
     noisy[[rows[c] for c in chosen if c < len(rows)]] = -np.inf
     chances, with_noise = _mixture(np.hstack([clean, noisy.reshape(len(filled), -1)]))
-    if with_noise + priors[0] < _mixture(clean)[1]:
+    rewards_differ = holders[0] < 2 and np.count_nonzero(is_smooth) > 1
+    if with_noise + priors[0] - _mixture(clean)[1] < (DISAGREEMENT * len(sizes) if rewards_differ else 0):
         return unchanged
+    if priors[0] == ROUGH:
+        could_be_common |= (sizes == sizes.max()) & (sizes > max(holders[0], 1))
 
     chances = chances[:, clean.shape[1] :].reshape(noisy.shape)
     is_suspect = chances.sum(axis=(1, 2, 3)) > 0.1
