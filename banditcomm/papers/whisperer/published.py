@@ -77,4 +77,3 @@ SIZES: list[tuple[str, dict[str, Any]]] = [
     ("armman", {"budget": 10}),
     ("armman", {"arms": 24}),
 ]
-SPREADS = (0.1, 0.3, 0.5)
