@@ -79,10 +79,10 @@ def table(kind: str, seeds: range, policies: list[str]) -> Table:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--cohorts", nargs="+", choices=cohorts.COHORTS, default=["additive"])
     parser.add_argument("--policies", nargs="+", choices=POLICIES[1:], default=POLICIES[1:])
     arguments = parser.parse_args()
     for name in arguments.cohorts:
-        seeds = range(1000, 1000 + arguments.seeds)
+        seeds = range(2000, 2000 + arguments.seeds)
         print(table(name, seeds, [POLICIES[0], *arguments.policies]).markdown(), end="\n\n", flush=True)

@@ -84,6 +84,16 @@ def test_an_old_state_is_carried_forward_under_the_actions_since(log):
     assert by_id(plan(log, 5, min_gap=1))["M06"]["blocked"] == "min_gap"
 
 
+def test_an_absent_ids_score_allows_for_its_having_left():
+    _, log = cohort_log(cohorts.additive, 100, 20)
+    left = (log["id"] < 30) & (log["time"] > 10)
+    returned = log["id"].between(30, 39) & log["time"].between(5, 5 + log["id"] % 2)  # after 1 or 2 periods
+    absent = (log["id"] >= 98) & (log["time"] > 116 - log["id"])
+    log = log[~(left | returned | absent)]
+    got, plain = scores(plan(log, 5)), scores(plan(log, 5, max_age=30))
+    assert [got[id] / plain[id] for id in (97, 98, 99)] == pytest.approx([1, 11 / 41, 6 / 36])
+
+
 def test_a_call_in_the_latest_row_counts_toward_the_gap():
     assert by_id(plan(FAULTS / "called_already.csv", 5, min_gap=2))["M15"]["blocked"] == "min_gap"
     assert called(plan(FAULTS / "reference.csv", 5, min_gap=2))[0] == "M15"

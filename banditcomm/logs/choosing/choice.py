@@ -37,7 +37,7 @@ class Choice(NamedTuple):
 def score(model: Model, active: np.ndarray, budget: float, discount: float) -> Scores:
     """Whittle indices if every `active` arm has one, and otherwise gains at the budget's Lagrangian price.
 
-    An arm whose state is uncertain gets the mean over its possible states.
+    An arm whose state is uncertain gets the mean over its possible states, and 0 for having left.
     """
     costs, unindexable = model.actions.amounts, 0
     by_state = np.zeros(model.rewards.shape)
@@ -50,7 +50,7 @@ def score(model: Model, active: np.ndarray, budget: float, discount: float) -> S
         by_state = values - values[..., :1]
     # Rounding error must neither pass for a gain nor decide a tie, so keep ten digits of the rewards' scale.
     digits = 10 - int(np.ceil(np.log10(max(np.abs(model.rewards).max(), 1e-200))))
-    gains = np.einsum("ns,nsa->na", model.beliefs, by_state).round(digits) + 0.0
+    gains = np.einsum("n,ns,nsa->na", model.remains, model.beliefs, by_state).round(digits) + 0.0
     return Scores(gains, "lagrangian" if lagrangian else "whittle", unindexable)
 
 

@@ -36,6 +36,7 @@ class Model(NamedTuple):
     reward_variances: np.ndarray  # (S, A): of what an action adds to the reward of its own period
     last_states: np.ndarray  # (N,)
     beliefs: np.ndarray  # (N, S): the chances of the present state
+    remains: np.ndarray  # (N,): the chance that the id has not left
     held_out: HeldOut | None
 
     def overlaps(self) -> np.ndarray:
@@ -120,5 +121,6 @@ def learn(timeline: Timeline, states: Coding, actions: Coding, present: Present)
         reward_variances=reward_variances,
         last_states=last_states,
         beliefs=_carry_forward(transitions, last_states, present),
+        remains=present.remains,
         held_out=held_out,
     )

@@ -11,12 +11,14 @@ from banditcomm.logs.timeline.history import Timeline
 from banditcomm.logs.timeline.meanings import Coding
 
 DEFAULT_MAX_AGE = 3
+_ENOUGH_LEAVERS = 20  # to show how often an absence means that an id has left
 
 
 class Present(NamedTuple):
     """One entry for each id that has a state."""
 
     age: np.ndarray  # the periods since its last state
+    remains: np.ndarray  # the chance that it is still there to be acted on
     blocked: np.ndarray  # why it must rest, or ""
     recent: Events  # the model's actions since the last states, with `arm` a place among these ids
     max_age: int | None
@@ -45,6 +47,24 @@ def _refuse_own_counters(timeline: Timeline) -> None:
         )
 
 
+def _chances_of_return(timeline: Timeline, age: np.ndarray, limit: int | None) -> np.ndarray:
+    """For each id, the share of past absences as long as its own that ended in a return."""
+    chances = np.ones(len(age))
+    if limit is None or (left := np.count_nonzero(age > limit)) < _ENOUGH_LEAVERS:
+        return chances
+    apart = np.diff(timeline.periods)
+    gaps, arm, visits = np.flatnonzero(apart > 1), timeline.rows.arm, timeline.visits
+    missed = np.sort(apart[gaps[arm[visits[gaps]] == arm[visits[gaps + 1]]]] - 1)
+    if (absent := (age > 0) & (age <= limit)).any():
+        returns = len(missed) - np.searchsorted(missed, age[absent]) + 1
+        chances[absent] = returns / (returns + left)
+        mean = chances[absent].mean()
+        timeline.rows.notes.append(
+            f"Absent ids' scores are scaled by their chance of coming back, which is {mean:.0%} on average."
+        )
+    return chances
+
+
 def find_present(timeline: Timeline, actions: Coding, max_age: int | str | None, min_gap: int) -> Present:
     """With numbers for times and no `max_age`, each id's last state is its own present."""
     rows, last = timeline.rows, timeline.last_periods
@@ -67,5 +87,9 @@ def find_present(timeline: Timeline, actions: Coding, max_age: int | str | None,
     if limit is not None:
         blocked[age > limit] = "stale"
     return Present(
-        age, blocked, events.take((events.period >= -age[events.arm]) & (events.period < 0)), limit
+        age,
+        _chances_of_return(timeline, age, limit),
+        blocked,
+        events.take((events.period >= -age[events.arm]) & (events.period < 0)),
+        limit,
     )

@@ -103,7 +103,7 @@ class Gains:
         if calibration is None or not calibration.known[:, 1:].any():
             return None
         arms = np.flatnonzero(np.abs(chances[:, 1:]) @ np.ones(chances.shape[1] - 1))
-        weights = model.beliefs[arms, :, None] * chances[arms, None, :]
+        weights = model.beliefs[arms, :, None] * (model.remains[arms, None] * chances[arms])[:, None]
         weights[..., 0] = 0
         totals, later = np.einsum("nsa->sa", weights), weights * self._later[arms]
         shift, variance = calibration.correct(
