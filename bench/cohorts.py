@@ -79,6 +79,27 @@ def sticky(rng: np.random.Generator, arms: int) -> Cohort:
     return _binary(np.stack([rest, rest + closed * (1 - rest)], axis=-1), rng.normal(size=arms))
 
 
+def divided(rng: np.random.Generator, arms: int) -> Cohort:
+    """A call adds 0.25 to the chances of two arms in five, and takes 0.1 from the others'."""
+    rest, helped = rng.uniform([0.15, 0.5], [0.4, 0.7], (arms, 2)), rng.random(arms) < 0.4
+    effect = np.where(helped, 0.25, -0.1)[:, None]
+    return _binary(np.stack([rest, rest + effect], axis=-1), helped - 0.4 + rng.normal(0, 0.7, arms))
+
+
+def long_tailed(rng: np.random.Generator, arms: int) -> Cohort:
+    """A call's effect in log-odds is log-normal, so a few arms respond very strongly. The feature is noise."""
+    level, effect = rng.normal([-1.5, 0.8], 0.6, (arms, 2)), rng.lognormal(-0.8, 1, (arms, 1, 1))
+    return _binary(1 / (1 + np.exp(-level[..., None] - effect * np.arange(2))), rng.normal(size=arms))
+
+
+def dropout(rng: np.random.Generator, arms: int) -> Cohort:
+    """Three states, the worst hard to leave. A call prevents a share of the falls. The feature is noise."""
+    rest = np.stack([rng.dirichlet(row, arms) for row in ([27, 2, 1], [3, 5, 2], [1, 3, 8])], axis=1)
+    prevented = np.tril(rest, -1) * rng.uniform(0, 0.9, (arms, 1, 1))
+    acting = rest - prevented + prevented.sum(axis=-1, keepdims=True) * np.eye(3)
+    return Cohort(np.stack([rest, acting], axis=2), rng.normal(size=arms))
+
+
 def without_effect(cohort: Cohort) -> Cohort:
     """The same arms, with calls that do nothing."""
     return cohort._replace(transitions=cohort.transitions[:, :, [0, 0]])

@@ -46,8 +46,6 @@ DESIGN = [
     Case(cohorts.additive, effect=False),
     Case(cohorts.additive, features=("feature", "region"), effect=False),
     Case(cohorts.unrelated, "by history", effect=False),
-]
-REPORT = [
     Case(cohorts.alike),
     Case(cohorts.maternal),
     Case(cohorts.few_respond, "lapsed"),
@@ -60,6 +58,13 @@ REPORT = [
     Case(cohorts.logistic, "by history", effect=False),
     Case(cohorts.logistic, "by feature", ("feature", "region"), effect=False),
 ]
+_UNSEEN = [
+    Case(cohorts.divided),
+    Case(cohorts.divided, "by feature", ("feature", "region")),
+    Case(cohorts.long_tailed, "lapsed"),
+    Case(cohorts.dropout, "by history"),
+]
+REPORT = [*_UNSEEN, *(case._replace(effect=False) for case in _UNSEEN)]
 
 
 def history(
@@ -117,6 +122,6 @@ if __name__ == "__main__":
     parser.add_argument("--design", action="store_true", help="the cohorts and seeds that we designed on")
     parser.add_argument("--size", nargs=3, type=int, action="append", metavar=("IDS", "WEEKS", "SEEDS"))
     arguments = parser.parse_args()
-    cases, first = (DESIGN, 0) if arguments.design else (REPORT, 1000)
-    for arms, weeks, count in arguments.size or [(50, 12, 100), (300, 25, 100), (3000, 40, 50)]:
+    cases, first = (DESIGN, 0) if arguments.design else (REPORT, 5000)
+    for arms, weeks, count in arguments.size or [(50, 12, 100), (300, 25, 100), (3000, 40, 40)]:
         print(table(cases, arms, weeks, range(first, first + count)).markdown(), end="\n\n", flush=True)

@@ -15,7 +15,7 @@ from banditcomm.logs.example import next_states
 from banditcomm.results.tables import Table
 from bench import cohorts
 
-GAIN, ABSENT, PAST_LIMIT = range(3)  # columns of `run`
+GAIN, ABSENT, PAST_LIMIT, COVERED = range(4)  # columns of `run`
 _TURNOVER, _CALLED, _RANDOM_WEEKS, _MAX_AGE = 0.02, 0.1, 12, 3
 PLANS: dict[str, dict[str, Any]] = {
     "plan": {},
@@ -27,7 +27,8 @@ POLICIES = ["round-robin", "lapsed first", *PLANS]
 
 
 def run(policy: str, seed: int, people: int = 2000, weeks: int = 30, kind: str = "additive") -> np.ndarray:
-    """For each week under the policy: the gain, the calls to people who had left, and those past the limit.
+    """For each week under the policy: the gain, the calls to people who had left, those past the limit,
+    and whether the summary's interval held the list's true gain.
 
     The two simple policies are told who has left, which `plan` has to infer.
     """
@@ -41,14 +42,18 @@ def run(policy: str, seed: int, people: int = 2000, weeks: int = 30, kind: str =
         present, luck = everyone[(joins <= week) & (week < leaves)], rng.random(len(joins))
         rows = {"id": present, "time": week, "state": states[present], "feature": cohort.feature[present]}
         log.append(pd.DataFrame(rows))
+        covered = np.nan
         if week < _RANDOM_WEEKS or policy not in PLANS:
             priority = (
                 {"round-robin": last_call, "lapsed first": states}[policy] if week >= _RANDOM_WEEKS else 0
             )
             called = present[np.argsort((priority + luck)[present])[:budget]]
         else:
-            columns = banditcomm.plan(pd.concat(log), budget, **PLANS[policy]).columns
-            called = columns["id"][columns["action"] == 1].astype(int)
+            plan = banditcomm.plan(pd.concat(log), budget, **PLANS[policy])
+            called = plan.columns["id"][plan.columns["action"] == 1].astype(int)
+            truth = cohorts.gains(cohort.transitions, states)[np.intersect1d(called, present)].sum()
+            _, low, high = np.array(plan.summary.gain["plan"], float)
+            covered = low <= truth <= high
         actions = np.isin(everyone, np.intersect1d(called, present)).astype(int)
         log[-1]["action"], last_call[called] = actions[present], week
         shared = int(rng.integers(2**63))
@@ -58,7 +63,9 @@ def run(policy: str, seed: int, people: int = 2000, weeks: int = 30, kind: str =
             for now, done in ((states, actions), (uncalled, baseline))
         )
         absence = week - (leaves[called] - 1)
-        results.append([(states - uncalled)[present].sum(), (absence > 0).sum(), (absence > _MAX_AGE).sum()])
+        results.append(
+            [(states - uncalled)[present].sum(), (absence > 0).sum(), (absence > _MAX_AGE).sum(), covered]
+        )
     return np.array(results[_RANDOM_WEEKS:], float)
 
 
@@ -70,10 +77,15 @@ def table(kind: str, seeds: range, policies: list[str]) -> Table:
         thirds = (f"{gains[:, t : t + 10].sum() / rival[:, t : t + 10].sum():.2f}" for t in (0, 10, 20))
         ratio = banditcomm.estimate(gains.sum(axis=1) / rival.sum(axis=1))
         absent, past = weeks[..., ABSENT].mean(), weeks[..., PAST_LIMIT].sum()
-        rows.append([policy, f"{gains.mean():.1f}", f"{ratio:.2f}", *thirds, f"{absent:.1f}", f"{past:,.0f}"])
+        covered = f"{weeks[..., COVERED].mean():.0%}" if policy in PLANS else ""
+        rows.append(
+            [policy, f"{gains.mean():.1f}", f"{ratio:.2f}", *thirds, f"{absent:.1f}", f"{past:,.0f}", covered]
+        )
     header = ["Policy", "Gain a week", "Times round-robin's", "Weeks 1-10", "11-20", "21-30"]
     return Table(
-        f"{kind}, {len(seeds)} seeds", [*header, "Calls a week to leavers", "Calls past the limit"], rows
+        f"{kind}, {len(seeds)} seeds",
+        [*header, "Calls a week to leavers", "Calls past the limit", "Interval holds"],
+        rows,
     )
 
 

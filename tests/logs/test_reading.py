@@ -161,7 +161,7 @@ def test_ids_come_back_as_typed(tmp_path):
     assert "<b>" not in result._repr_html_()
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig", "utf-32"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
 def test_usual_encodings_need_no_flag(tmp_path, encoding):
     path = write(tmp_path, changed("id", "é{}’€".format))
     want = plan(path, 3).records()

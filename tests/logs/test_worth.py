@@ -34,11 +34,11 @@ def test_the_calibration_matches_least_squares():
     arm, (state, action), x = (
         np.arange(size) // 10,
         rng.integers(2, size=(2, size)),
-        rng.normal(size=(size, 4)),
+        rng.normal(size=(size, 5)),
     )
     errors = 0.2 * action * state - 0.2 * action * x[:, 1] + 0.1 * x[:, 0] + rng.normal(size=size)
     calibration = Calibration(Steps(arm, state, action, state, arm, (size // 10, 2, 2, 2)), x, errors)
-    point, want, variance = np.array([0, 1, 0.5, 2, 0, -1]), 0, 0
+    point, want, variance = np.array([0, 1, 0.5, 2, 1, 0, -1]), 0, 0
     for taken, sign in [(1, 1), (0, -1)]:
         design = np.c_[np.eye(2)[state], x][action == taken]
         want += sign * point @ np.linalg.lstsq(design, errors[action == taken])[0]

@@ -49,9 +49,13 @@ def load(sheet: Sheet, frame: Any) -> None:
             columns = {role: _from_pandas(frame.iloc[:, j]) for role, j in places.items()}
         except TypeError as error:
             raise sheet.error(f"must hold one value in each cell: {error}") from None
-        frame, places = pd.DataFrame(columns, copy=False), renumbered
+        sheet.database.register("frame", pd.DataFrame(columns, copy=False))
+        sheet.load_typed("frame", renumbered)
     elif hasattr(frame, "to_series"):
         columns = {role: _from_polars(frame.to_series(j)) for role, j in places.items()}
-        frame, places = _ArrowStream(type(frame)(columns)), renumbered
-    sheet.database.register("frame", frame)
-    sheet.load_typed("frame", places)
+        sheet.database.register("stream", _ArrowStream(type(frame)(columns)))
+        sheet.rows("CREATE TABLE frame AS FROM stream")  # a stream can be read only once
+        sheet.load_typed("frame", renumbered)
+    else:
+        sheet.database.register("frame", frame)
+        sheet.load_typed("frame", places)

@@ -10,7 +10,7 @@ from banditcomm.logs.timeline.calendars import Calendar
 
 
 class Events(NamedTuple):
-    """Actions other than resting, in the order of time for each id."""
+    """Actions other than resting."""
 
     arm: np.ndarray
     period: np.ndarray
@@ -20,7 +20,7 @@ class Events(NamedTuple):
         return Events(*(values[places] for values in self))
 
 
-def as_calls(rows: Rows, places: np.ndarray) -> Calls:
+def _as_calls(rows: Rows, places: np.ndarray) -> Calls:
     """The actions in these rows of the log."""
     codes = rows.clock.codes[places]
     return Calls(
@@ -28,7 +28,7 @@ def as_calls(rows: Rows, places: np.ndarray) -> Calls:
     )
 
 
-def place_calls(
+def _place_calls(
     rows: Rows, calendar: Calendar, visits: np.ndarray, periods: np.ndarray, calls: Calls
 ) -> tuple[Events, np.ndarray]:
     """The calls' periods, and the visit that each was a response to, or -1 if its period has no visit.
@@ -56,3 +56,25 @@ def place_calls(
     visit = np.where(follows & (period == periods[before]), before, -1)
     known = follows | precedes  # the others went to ids that have no state
     return Events(calls.arm, period, calls.action).take(known), visit[known]
+
+
+def gather_actions(
+    rows: Rows,
+    calendar: Calendar,
+    visits: np.ndarray,
+    periods: np.ndarray,
+    acted: np.ndarray,
+    calls: Calls | None,
+) -> tuple[np.ndarray, Events]:
+    """What was done in each visit's period, and every action as an event. `acted` marks the rows with one."""
+    actions, own, elsewhere = rows.actions.codes[visits], np.flatnonzero(acted[visits]), acted.copy()
+    events = Events(rows.arm[visits[own]], periods[own], actions[own])
+    elsewhere[visits] = False
+    others = _as_calls(rows, np.flatnonzero(elsewhere))
+    if calls is not None:
+        others = Calls(*map(np.concatenate, zip(others, calls, strict=True)))
+    if not len(others.arm):
+        return actions, events
+    placed, responses = _place_calls(rows, calendar, visits, periods, others)
+    actions[responses[responses >= 0]] = placed.action[responses >= 0]  # a period's last action counts
+    return actions, Events(*map(np.concatenate, zip(events, placed, strict=True)))

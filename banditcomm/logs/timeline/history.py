@@ -8,7 +8,7 @@ from banditcomm.common.checks import InputError
 from banditcomm.logs.reading.calls import Calls
 from banditcomm.logs.reading.rows import Rows, last_where
 from banditcomm.logs.timeline import faults
-from banditcomm.logs.timeline.actions import Events, as_calls, place_calls
+from banditcomm.logs.timeline.actions import Events, gather_actions
 from banditcomm.logs.timeline.calendars import Calendar, Visits, choose_calendar, number_periods
 
 _MOST_BLANK = 0.2  # with a larger share of blank actions, a blank probably means that nothing was done
@@ -83,18 +83,8 @@ def build_timeline(
     if not consecutive.any():
         raise InputError("period", f"no id has two complete rows that are {calendar.length:g} apart")
 
-    actions = rows.actions.codes[visits]
-    own = np.flatnonzero(acted[visits])
-    acted[visits] = False
-    others = as_calls(rows, np.flatnonzero(acted))
-    if calls is not None:
-        others = Calls(*map(np.concatenate, zip(others, calls.take(~resting[calls.action]), strict=True)))
-    events = Events(arm[own], periods[own], actions[own])
-    if len(others.arm):
-        placed, responses = place_calls(rows, calendar, visits, periods, others)
-        actions[responses[responses >= 0]] = placed.action[responses >= 0]  # a period's last action counts
-        events = Events(*map(np.concatenate, zip(events, placed, strict=True)))
-
+    acting = None if calls is None else calls.take(~resting[calls.action])
+    actions, events = gather_actions(rows, calendar, visits, periods, acted, acting)
     last_rows = last_where(rows.arm, rows.states.codes >= 0)
     arms = np.flatnonzero(last_rows >= 0)
     timeline = Timeline(
@@ -109,11 +99,12 @@ def build_timeline(
         last_rows=last_rows[arms],
         last_periods=periods[np.r_[~same, True]],
     )
-    gaps = int(np.count_nonzero(same & ~consecutive[:-1]))
     rows.skip(np.flatnonzero(rows.states.codes < 0), "Rows without a state")
     rows.skip(np.searchsorted(rows.arm, np.flatnonzero(last_rows < 0)), "Ids without any state")
     rows.skip(stated[~first], "Further states within one period")
-    if gaps:
+    if rows.rewards is not None:
+        rows.skip(visits[np.isnan(rows.rewards[visits])], "Blank rewards")
+    if gaps := int(np.count_nonzero(same & ~consecutive[:-1])):
         rows.skipped.append(
             f"Steps that are not one period long, as they pass over a missing state: {gaps:,}"
         )
@@ -123,8 +114,6 @@ def build_timeline(
         rows.skipped.append(f"Actions that lack a state in their own period or the next: {lost:,}")
         if period is None:
             faults.refuse_lost_actions(rows, calendar, lost, used, gaps / np.count_nonzero(same))
-    if rows.rewards is not None:
-        rows.skip(visits[np.isnan(rows.rewards[visits])], "Blank rewards")
     return timeline
 
 

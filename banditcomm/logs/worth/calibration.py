@@ -17,9 +17,14 @@ _CONTROL_SPREAD = 0.3  # likewise for a control, as a share of the errors' size 
 _ENOUGH_IDS = 10  # for a variance that is clustered by id
 
 
-def covariates(expected: np.ndarray, controls: np.ndarray) -> np.ndarray:
-    """From forecasts (..., A): the forecast at rest, what each action adds to it, and the controls."""
-    return np.concatenate([expected[..., :1], expected[..., 1:] - expected[..., :1], controls], axis=-1)
+def covariates(expected: np.ndarray, knot: float, controls: np.ndarray) -> np.ndarray:
+    """From forecasts (..., A): the forecast at rest, what each action adds to it, a hinge, and the controls.
+
+    The hinge is how far the best action's effect is above `knot`. It gives a list's top its own slope.
+    """
+    effects = expected[..., 1:] - expected[..., :1]
+    hinge = np.maximum(effects.max(axis=-1, keepdims=True) - knot, 0)
+    return np.concatenate([expected[..., :1], effects, hinge, controls], axis=-1)
 
 
 class Calibration:
@@ -36,7 +41,7 @@ class Calibration:
         cell, cells, width = steps.state * actions + steps.action, states * actions, x.shape[1]
         means, sizes = group_means(cell, errors, cells)
         centres = np.column_stack([group_means(cell, column, cells)[0] for column in x.T])
-        scales = np.mean(x[:, actions:] ** 2, axis=0)
+        scales = np.mean(x[:, actions + 1 :] ** 2, axis=0)
         scales[scales == 0] = 1
         x, residuals = x - centres[cell], errors - means[cell]
         noise = self._noise(steps, errors)
@@ -45,7 +50,9 @@ class Calibration:
         self._prior = np.zeros_like(self._plain)
         influence = np.zeros((arms, len(self._plain)))  # how each id's residuals move each parameter
 
-        ridge = np.diag(np.r_[np.full(actions, noise.mean() / _SLOPE_SPREAD**2), scales / _CONTROL_SPREAD**2])
+        ridge = np.diag(
+            np.r_[np.full(actions + 1, noise.mean() / _SLOPE_SPREAD**2), scales / _CONTROL_SPREAD**2]
+        )
         for action in range(actions):
             rows = np.flatnonzero(steps.action == action)
             slopes = slice(cells + action * width, cells + (action + 1) * width)

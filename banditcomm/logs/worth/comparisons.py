@@ -8,8 +8,8 @@ from banditcomm.logs.choosing.choice import Choice, Chooser
 from banditcomm.logs.learning.model import Model
 from banditcomm.logs.threads import together
 from banditcomm.logs.timeline.history import Timeline
-from banditcomm.logs.worth.estimates import Effects, Gains, calibrate, estimate_effects
-from banditcomm.logs.worth.forecasts import VALUE, forecast
+from banditcomm.logs.worth.estimates import Effects, Gains, estimate_effects
+from banditcomm.logs.worth.forecasts import forecast
 from banditcomm.results.stats import Estimate
 
 BUDGET_SHARES = (0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 2.0)
@@ -58,10 +58,10 @@ def assess(timeline: Timeline, model: Model, chooser: Chooser, choice: Choice, d
     }
 
     def all_gains() -> tuple[dict[str, Estimate | None], list[tuple[float, Estimate | None]]]:
-        calibration = calibrate(forecasts, VALUE)[0] if len(forecasts.steps.arm) else None
+        gains.calibrate(forecasts)
         return (
-            {name: gains.of(chances, calibration) for name, chances in compared.items()},
-            [(share * choice.budget, gains.of(chances, calibration)) for share, chances in lists.items()],
+            {name: gains.of(chances) for name, chances in compared.items()},
+            [(share * choice.budget, gains.of(chances)) for share, chances in lists.items()],
         )
 
     effects, (gain, curve) = together(size, lambda: estimate_effects(forecasts), all_gains)

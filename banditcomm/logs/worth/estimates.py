@@ -17,13 +17,14 @@ _MOST_PAIRS = 16
 _LASTING_ERROR = 0.3  # the gain after the next period, which rests on the model's form
 _SAMPLING_ERROR = 10.0  # that part's sampling error, were the log one step long
 _MOST_SPREAD = 0.6  # a cap on those two together
-_CURVATURE_ERROR = 0.03  # the whole gain, as its calibration is a straight line
+_SHRINKAGE_ERROR = 20.0  # likewise a margin on the whole gain, as a short log hides strong responders
+_CURVATURE_ERROR = 0.03  # the whole gain, as its calibration has one bend only
 _EXTRAPOLATION_ERROR = 0.6  # the gain without overlap: anything from nothing to twice as much
 
 
-def calibrate(forecasts: Forecasts, outcome: int) -> tuple[Calibration, np.ndarray]:
+def _calibrate(forecasts: Forecasts, outcome: int) -> tuple[Calibration, np.ndarray]:
     steps, expected = forecasts.steps, forecasts.expected[outcome]
-    x = covariates(expected, forecasts.controls)
+    x = covariates(expected, forecasts.knots[outcome], forecasts.controls)
     errors = forecasts.observed[outcome] - expected[np.arange(len(x)), steps.action]
     return Calibration(steps, x, errors), x
 
@@ -42,7 +43,7 @@ def estimate_effects(forecasts: Forecasts) -> Effects:
     _, states, actions, _ = steps.shape
     if not len(steps.arm):
         return Effects(None, [None] * states, [None] * actions)
-    calibration, x = calibrate(forecasts, REWARD)
+    calibration, x = _calibrate(forecasts, REWARD)
     sizes = np.bincount(steps.state, minlength=states)
     sums = np.column_stack([np.bincount(steps.state, column, states) for column in x.T])
     uses = np.bincount(steps.action, minlength=actions) * (np.arange(actions) > 0)
@@ -82,11 +83,24 @@ def _posterior_gains(model: Model, discount: float) -> tuple[np.ndarray, np.ndar
     return means, variances
 
 
+def _widened(value: float, margin: float, lasting: float, steps: int) -> Estimate:
+    """An interval with room for two errors that multiply a gain, and so reach further away from zero.
+
+    `lasting` is the part of the gain that comes after the next period.
+    """
+    spread = min(math.hypot(_LASTING_ERROR, _SAMPLING_ERROR / steps**0.5), _MOST_SPREAD)
+    down, up = np.sort(lasting * np.expm1([-2 * spread, 2 * spread]))
+    hidden = (abs(value) + margin) * min(_SHRINKAGE_ERROR / steps**0.5, 1)
+    below, above = (0.0, hidden) if value >= 0 or lasting > 0 else (hidden, 0)
+    return Estimate(value, value - math.hypot(margin, down, below), value + math.hypot(margin, up, above))
+
+
 class Gains:
     """The discounted reward that today's actions add to resting everyone, now and afterwards."""
 
     def __init__(self, model: Model, discount: float) -> None:
         self._model, self._overlaps = model, model.overlaps()
+        self._calibration: Calibration | None = None
         self._later, self._variances = _posterior_gains(model, discount)
         expected = np.einsum(
             "nsat,knt->knsa", model.transitions, payoffs(model.transitions, model.rewards, discount)
@@ -94,12 +108,18 @@ class Gains:
         visits = np.einsum("nsat->ns", model.counts) + model.beliefs
         past_rewards = visits @ (model.states.amounts - model.states.amounts[0]) / visits.sum(axis=1)
         today = controls(model, [feature.of_arms for feature in model.features], past_rewards)
-        self._x = covariates(expected[VALUE], today[:, None].repeat(visits.shape[1], axis=1))
+        self._expected, self._controls = expected[VALUE], today[:, None].repeat(visits.shape[1], axis=1)
         self._lasting = self._later - discount * (expected[REWARD] - expected[REWARD][..., :1])
 
-    def of(self, chances: np.ndarray, calibration: Calibration | None) -> Estimate | None:
+    def calibrate(self, forecasts: Forecasts) -> None:
+        """Set the correction that `of` applies. Without overlap there is none, and so no estimate."""
+        if len(forecasts.steps.arm):
+            self._calibration = _calibrate(forecasts, VALUE)[0]
+            self._x = covariates(self._expected, forecasts.knots[VALUE], self._controls)
+
+    def of(self, chances: np.ndarray) -> Estimate | None:
         """The gain if each arm gets each action with these chances (N, A). Differences of lists work too."""
-        model = self._model
+        model, calibration = self._model, self._calibration
         if calibration is None or not calibration.known[:, 1:].any():
             return None
         arms = np.flatnonzero(np.abs(chances[:, 1:]) @ np.ones(chances.shape[1] - 1))
@@ -116,8 +136,5 @@ class Gains:
         variance += (_EXTRAPOLATION_ERROR * np.vdot(later, unseen)) ** 2
         variance += np.vdot(totals**2, model.reward_variances)
         at_once = np.vdot(weights, model.rewards[arms] - model.rewards[arms, :, :1])
-        value, margin = float(value + at_once), calibration.margin(variance)
-        # An error in how long effects last multiplies that part, so it reaches further up than down.
-        spread = min(math.hypot(_LASTING_ERROR, _SAMPLING_ERROR / len(model.steps.arm) ** 0.5), _MOST_SPREAD)
-        down, up = np.sort(np.vdot(weights, self._lasting[arms]) * np.expm1([-2 * spread, 2 * spread]))
-        return Estimate(value, value - math.hypot(margin, down), value + math.hypot(margin, up))
+        lasting = np.vdot(weights, self._lasting[arms])
+        return _widened(float(value + at_once), calibration.margin(variance), lasting, len(model.steps.arm))

@@ -27,6 +27,7 @@ class Forecasts(NamedTuple):
     expected: np.ndarray  # (2, steps, A): REWARD and VALUE under each action
     observed: np.ndarray  # (2, steps)
     controls: np.ndarray  # (steps, 2): see `controls`
+    knots: np.ndarray  # (2,): the forecast effects that a fifth of the steps exceed
     share: float  # of the ids that were sampled
 
 
@@ -109,10 +110,12 @@ def forecast(timeline: Timeline, model: Model, discount: float) -> Forecasts:
     paid = model.states.amounts[steps.state] - model.states.amounts[0]
     totals, kept = np.cumsum(paid), np.flatnonzero(overlap)
     past_rewards = (totals - (totals - paid)[firsts][steps.arm]) / (ranks + 1)
+    effects = expected[..., 1:].max(axis=-1) - expected[..., 0]
     return Forecasts(
         steps.take(kept),
         expected[:, kept],
         observed[:, kept],
         controls(model, codes, past_rewards)[kept],
+        np.quantile(effects, 0.8, axis=1),
         share,
     )
