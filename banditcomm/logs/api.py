@@ -24,7 +24,7 @@ from banditcomm.logs.reading.text import check_encoding
 from banditcomm.logs.result import Plan, write_list
 from banditcomm.logs.threads import together
 from banditcomm.logs.timeline import meanings
-from banditcomm.logs.timeline.history import build_timeline
+from banditcomm.logs.timeline.history import build_timeline, note_late_calls
 from banditcomm.logs.timeline.meanings import Amounts
 from banditcomm.logs.timeline.present import check_max_age, find_present
 from banditcomm.logs.worth.comparisons import assess
@@ -183,6 +183,8 @@ def plan(
     timeline = build_timeline(
         rows, meanings.resting_labels(rows.actions, prices), dated_calls, period, blank_action
     )
+    if dated_calls is not None:
+        note_late_calls(timeline)
     actions = meanings.code_actions(rows, timeline.actions[timeline.starts], prices)
     states = meanings.code_states(rows, len(actions.names), pays)
     present = find_present(timeline, actions, max_age, min_gap)

@@ -65,12 +65,14 @@ class Chooser:
         self._costs, arms = model.actions.amounts, len(limits.allowed)
         rng = np.random.default_rng([seed, zlib.crc32(model.counts.astype("<i4").tobytes())])
         self.tie_order, self._exploring_order = rng.permutation(arms), rng.permutation(arms)
+        worth_trying = limits.allowed & (model.remains >= 0.5)
+        self._exploring_order = self._exploring_order[worth_trying[self._exploring_order]]
         self._random_actions = rng.integers(1, len(self._costs), arms)
 
     def _explore(self, units: np.ndarray, allowance: int, room: np.ndarray) -> np.ndarray:
-        """Random actions for random allowed arms, until they cost the share of the allowance most nearly."""
+        """Random actions for arms that are likely still there, up to their share of the allowance."""
         actions, spent, target = np.zeros(len(self.allowed), np.int64), 0, self._limits.explore * allowance
-        for arm in self._exploring_order[self.allowed[self._exploring_order]] if target > 0 else ():
+        for arm in self._exploring_order if target > 0 else ():
             action, group = self._random_actions[arm], self._limits.group[arm]
             if spent + units[action] / 2 > target or spent + units[action] > allowance:
                 break
@@ -86,6 +88,7 @@ class Chooser:
         if limits.quota is not None:
             quota = min(whole_units(self._costs, limits.quota, arms)[1], allowance)
         room = np.full(limits.group.max() + 1, quota)
+        allowance = min(allowance, quota * len(np.unique(limits.group[self.allowed])))
         actions = self._explore(units, allowance, room)
         explored = actions > 0
         if len(rest := self.tie_order[(self.allowed & ~explored)[self.tie_order]]):

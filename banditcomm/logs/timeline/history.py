@@ -126,3 +126,13 @@ def _past_actions(timeline: Timeline) -> int:
     order = np.lexsort((period[past], arm[past]))
     repeats = (np.diff(arm[past][order]) == 0) & (np.diff(period[past][order]) == 0)
     return int(np.count_nonzero(past) - np.count_nonzero(repeats))
+
+
+def note_late_calls(timeline: Timeline) -> None:
+    """A table of calls that starts well after the log may be a new programme, or only a new record of one."""
+    first, last = int(timeline.periods.min()), int(timeline.periods.max())
+    if (silent := int(timeline.events.period.min(initial=last)) - first) > max(2, (last - first) / 5):
+        timeline.rows.notes.append(
+            f"The first action comes {silent:,} periods after the log begins, and all those count as rest. "
+            "If actions went unrecorded then, the effect is understated: start the log with the calls."
+        )

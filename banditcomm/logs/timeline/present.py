@@ -11,6 +11,7 @@ from banditcomm.logs.timeline.history import Timeline
 from banditcomm.logs.timeline.meanings import Coding
 
 DEFAULT_MAX_AGE = 3
+_FARTHEST_AHEAD = 12  # periods by which an action may be booked beyond the log
 _ENOUGH_LEAVERS = 20  # to show how often an absence means that an id has left
 
 
@@ -48,7 +49,10 @@ def _refuse_own_counters(timeline: Timeline) -> None:
 
 
 def _chances_of_return(timeline: Timeline, age: np.ndarray, limit: int | None) -> np.ndarray:
-    """For each id, the share of past absences as long as its own that ended in a return."""
+    """For each id, the share of past absences as long as its own that ended in a return.
+
+    If far more ids are absent than usually leave, as when a round is not all in yet, most have not left.
+    """
     chances = np.ones(len(age))
     if limit is None or (left := np.count_nonzero(age > limit)) < _ENOUGH_LEAVERS:
         return chances
@@ -57,7 +61,10 @@ def _chances_of_return(timeline: Timeline, age: np.ndarray, limit: int | None) -
     missed = np.sort(apart[gaps[arm[visits[gaps]] == arm[visits[gaps + 1]]]] - 1)
     if (absent := (age > 0) & (age <= limit)).any():
         returns = len(missed) - np.searchsorted(missed, age[absent]) + 1
-        chances[absent] = returns / (returns + left)
+        usual = left / (age.max() - limit)  # leavers in a period
+        alike = np.bincount(age[absent])[age[absent]]
+        is_unusual = alike > 2 * usual + 4 * np.sqrt(usual)
+        chances[absent] = np.maximum(returns / (returns + left), is_unusual * (1 - usual / alike))
         mean = chances[absent].mean()
         timeline.rows.notes.append(
             f"Absent ids' scores are scaled by their chance of coming back, which is {mean:.0%} on average."
@@ -76,6 +83,11 @@ def find_present(timeline: Timeline, actions: Coding, max_age: int | str | None,
     arm, action = np.searchsorted(timeline.arms, arm), actions.places[action]
     # Beside an id's last state, a label that no transition has is a remark, such as "to do".
     events = Events(arm, period - now[arm], np.maximum(action, 0)).take((action > 0) | (period < last[arm]))
+    if rows.clock.dated and (ahead := int(period.max(initial=0))) > _FARTHEST_AHEAD:
+        who = rows.ids[timeline.arms[arm[period.argmax()]]]
+        raise InputError(
+            "calls", f"an action for {who!r} is {ahead:,} periods after the log ends; check its date"
+        )
     age, blocked = np.maximum(now - last, 0), np.full(len(last), "", object)
     if min_gap > 0:
         blocked[events.arm[events.period >= -min_gap]] = "min_gap"

@@ -87,6 +87,12 @@ class Runs:
         changes = {"methods": method, **changes, "first_seed": self.lab.first_seed + offset}
         return self._run(preset, env, seeds, changes, **evaluation)
 
+    def consensus(self, env: str, changes: dict[str, Any]) -> RmabResult:
+        """Our row in a column of a table."""
+        if not changes:
+            return self.ours(env)
+        return self._run("ours", env, TABLE_SEEDS, changes, methods="consensus", **_ENDS_ONLY)
+
     def without_overwriting(self, env: str) -> RmabResult:
         """The released baselines' channels, carrying Eq. 4's messages."""
         changes = {"overwrite": False}
