@@ -87,7 +87,7 @@ def divided(rng: np.random.Generator, arms: int) -> Cohort:
 
 
 def long_tailed(rng: np.random.Generator, arms: int) -> Cohort:
-    """A call's effect in log-odds is log-normal, so a few arms respond very strongly. The feature is noise."""
+    """A call's effect in log-odds is log-normal, so a few arms respond strongly. The feature is noise."""
     level, effect = rng.normal([-1.5, 0.8], 0.6, (arms, 2)), rng.lognormal(-0.8, 1, (arms, 1, 1))
     return _binary(1 / (1 + np.exp(-level[..., None] - effect * np.arange(2))), rng.normal(size=arms))
 

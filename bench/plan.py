@@ -56,7 +56,7 @@ def _sort(log: Any) -> None:
 
 def everything_on(rich: pd.DataFrame, path: Path) -> dict[str, Any]:
     """Save a log that needs every feature, with its calls in a second file. Return its settings."""
-    rng, ids = np.random.default_rng(0), rich["id"].max() + 1
+    rng, ids = np.random.default_rng(0), int(rich["id"].max()) + 1
     log = rich[(rich["id"] % 10 > 0) | (rich["time"] < np.datetime64("2026-07-01"))]  # a tenth leave
     minutes = 30 * log["state"] + rng.integers(30, size=len(log))
     log = log.assign(

@@ -143,7 +143,7 @@ def as_page(columns: dict[str, np.ndarray], summary: Summary) -> str:
         _tag("h1", "Call plan"),
         _tag(
             "p",
-            f"From the log up to {summary.latest}. {count:,} of {summary.ids:,} ids get an action, which "
+            f"From the log up to {summary.latest}: an action for {count:,} of {summary.ids:,} ids, which "
             f"spends {summary.spent:,.10g} of {summary.budget:,.10g}.",
         ),
         _tag("p", summary.verdict(), "verdict"),

@@ -29,7 +29,9 @@ class Clock(NamedTuple):
 
     def show(self, tick: int) -> str:
         return (
-            str(np.datetime64(int(self.days[tick] // 1), "D")) if self.dated else f"{self.ticks[tick]:.15g}"
+            str(np.datetime64(int(self.days[tick] // 1), "D"))
+            if self.dated
+            else f"time {self.ticks[tick]:.15g}"
         )
 
 

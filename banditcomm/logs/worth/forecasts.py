@@ -55,9 +55,11 @@ def controls(model: Model, codes: list[np.ndarray], past_rewards: np.ndarray) ->
 
     These are the id's mean reward so far, and how far its features' call rates are above the usual one.
     """
-    usual, rates = model.calls.acted.sum() / len(model.steps.arm), np.zeros(len(past_rewards))
+    rates = np.zeros(len(past_rewards))
     for feature, each in zip(model.features, codes, strict=True):
-        rates += np.where(feature.calls.overlap, feature.calls.rates - usual, 0)[feature.group][each]
+        calls = feature.calls
+        usual = calls.acted @ calls.overlap / max((calls.acted + calls.rested) @ calls.overlap, 1)
+        rates += np.where(calls.overlap, calls.rates - usual, 0)[feature.group][each]
     return np.column_stack([past_rewards, rates])
 
 
