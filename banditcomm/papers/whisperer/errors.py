@@ -94,8 +94,9 @@ def _figure(runs: Runs, problems: list[Problem]) -> Table:
         ax.axhline(0, color="0.3", linewidth=0.9, label="bound on any policy")
         ax.set_xticks(range(len(KINDS)), KINDS)
         ax.invert_yaxis()
-        legend = f"Mean of {len(noiseless.seeds)} seeds, 95% interval" if ax is axes[0] else None
-        style.finish(ax, noiseless.title, "Kind of reward error", "Shortfall from the bound", legend)
+        style.finish(ax, noiseless.title, "Kind of reward error", "Shortfall from the bound")
+    title = f"Mean of {len(noiseless.seeds)} seeds, 95% interval"
+    figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=6, title=title)
     runs.lab.save(figure, "whisperer_errors.png")
     return Table(
         "Shortfall from the bound on any policy, under the preset paper", ["Domain", "Method", *KINDS], rows
